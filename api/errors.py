@@ -1,0 +1,21 @@
+"""The two failures that users see as a message. Every layer may import this module."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """The input is at fault. The message names the place, the cause and the remedy."""
+
+
+class RunError(RuntimeError):
+    """The work could not be finished. What was finished is kept."""
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the known name nearest to a misspelt one, or else lists them."""
+    names = {str(option).casefold(): str(option) for option in known}
+    if nearest := difflib.get_close_matches(name.casefold(), names, n=1):
+        return f"Did you mean '{names[nearest[0]]}'?"
+    listed = list(names.values())
+    return f"Choose from: {', '.join(listed[:25])}{', ...' if len(listed) > 25 else '.'}"

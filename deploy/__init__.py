@@ -1,0 +1,1 @@
+"""Where tasks run: a local cluster, a running scheduler or a batch queue."""

@@ -1,0 +1,1 @@
+"""Rasters, the Zarr stack and maps on disk."""

@@ -1,0 +1,1 @@
+"""Spatial regression: boosters, their baselines and their diagnostics."""

@@ -1,0 +1,1 @@
+"""Evidence derived from rasters and vectors."""

@@ -1,0 +1,1 @@
+"""Classifier types, and the routes that score their folds."""

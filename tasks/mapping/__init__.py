@@ -1,0 +1,1 @@
+"""Samples drawn from a grid, map scores and targets."""

@@ -1,0 +1,1 @@
+"""Dead zones, pairs and folds."""

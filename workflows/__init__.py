@@ -1,0 +1,1 @@
+"""A study becomes a plan of tasks; collectors reduce their results."""

@@ -1,0 +1,1 @@
+"""From GIS layers to a stack, samples, maps and targets."""

@@ -1,0 +1,1 @@
+"""Regression studies: splits, tuning, scores and predictions."""

@@ -1,0 +1,1 @@
+"""AUC and error against dead-zone radius."""
