@@ -1,1 +1,38 @@
 """How far a spatial model can be trusted, and where to look next."""
+
+from importlib import import_module
+from typing import Any
+
+# Each name is imported on first use, so that the command line and every worker start at once.
+_HOMES = {
+    "InputError": "errors",
+    "RunError": "errors",
+    "Results": "workflows.results",
+    "run": "workflows.running",
+    "check": "workflows.running",
+    "predict": "workflows.running",
+    "evaluate": "workflows.validation.evaluate",
+    "LeavePairOut": "tasks.validation.splitters",
+    "LeaveOneOut": "tasks.validation.splitters",
+    "DeadZoneKFold": "tasks.validation.splitters",
+    "build_stack": "workflows.mapping.api",
+    "open_stack": "workflows.mapping.api",
+    "sample_stack": "workflows.mapping.api",
+    "MoranLGBMRegressor": "tasks.boosting.moran_boosters",
+    "MoranXGBRegressor": "tasks.boosting.moran_boosters",
+    "KrigingBoostRegressor": "tasks.boosting.kriging_boost",
+    "diagnose": "tasks.boosting.diagnostics",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("deadzone")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'deadzone' has no attribute '{name}'")
+    return getattr(import_module(f"deadzone.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

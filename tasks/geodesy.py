@@ -117,8 +117,7 @@ def check_coordinates(xy: np.ndarray, crs: CRS) -> None:
     at_home = _in_area_of_use(_degrees(probe, crs), crs)
     if crs.is_projected and look_like_degrees(xy) and (not at_home or _in_area_of_use(probe, crs)):
         raise InputError(
-            f"The coordinates look like degrees, but {crs.name} is projected. "
-            'Give their own CRS, such as "EPSG:4326".'
+            f'The coordinates look like degrees, but {crs.name} is projected. Give their own CRS, such as "EPSG:4326".'
         )
     if not at_home and _in_area_of_use(_degrees(probe[:, ::-1], crs), crs):
         raise InputError(f"The coordinates lie outside the area of {crs.name}. {swapped}")

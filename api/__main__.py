@@ -1,0 +1,3 @@
+from deadzone.cli import main
+
+main()

@@ -1,0 +1,91 @@
+"""The command line."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import deadzone
+from deadzone.errors import InputError, RunError
+
+app = typer.Typer(
+    help="How far a spatial model can be trusted, and where to look next.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+StudyFile = Annotated[Path, typer.Argument(metavar="STUDY.toml", show_default=False)]
+Workers = Annotated[int | None, typer.Option(min=1, help="Local worker processes. [default: one a core]")]
+
+
+class Demo(StrEnum):
+    PROSPECTIVITY = "prospectivity"
+    REGRESSION = "regression"
+
+
+@app.command()
+def demo(
+    kind: Annotated[Demo, typer.Argument()] = Demo.PROSPECTIVITY,
+    out: Annotated[Path | None, typer.Option(help="[default: runs/demo-KIND]")] = None,
+    workers: Workers = None,
+) -> None:
+    """Generate synthetic data and run a whole study on it."""
+    from deadzone.workflows.demo import run_demo
+
+    _show(run_demo(kind.value, out, workers))
+
+
+@app.command()
+def init(files: list[Path]) -> None:
+    """Print a commented study for these files or folders."""
+    from deadzone.workflows.mapping.init import draft_study
+
+    print(draft_study(files), end="")
+
+
+@app.command()
+def check(study: StudyFile) -> None:
+    """Read the inputs, show what was found and estimate the cost."""
+    _show(deadzone.check(study))
+
+
+@app.command()
+def run(
+    study: StudyFile,
+    out: Annotated[Path | None, typer.Option(help="The run folder. [default: runs/STUDY]")] = None,
+    workers: Workers = None,
+    scheduler: Annotated[str | None, typer.Option(help="A Dask scheduler's address or file.")] = None,
+    folds_per_task: Annotated[int | None, typer.Option(min=1, help="[default: a second's worth]")] = None,
+) -> None:
+    """Start a study, or resume it."""
+    _show(deadzone.run(study, out, workers=workers, scheduler=scheduler, folds_per_task=folds_per_task))
+
+
+@app.command()
+def predict(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A finished run.")],
+    on: Annotated[list[Path], typer.Option(help="A table, or rasters named like the study's layers.")],
+    out: Annotated[Path, typer.Option(help="Where to write the predictions.")],
+    more: Annotated[list[Path] | None, typer.Argument(hidden=True, metavar="")] = None,  # --on A B C
+    model: Annotated[str | None, typer.Option(help="Only this model.")] = None,
+    workers: Workers = None,
+) -> None:
+    """Apply a finished study to new ground or new rows."""
+    _show(deadzone.predict(folder, [*on, *(more or [])], out, model=model, workers=workers))
+
+
+def _show(results: "deadzone.Results") -> None:
+    from deadzone.workflows.terminal import show
+
+    show(results)
+
+
+def main() -> None:
+    try:
+        app(prog_name="deadzone")
+    except (InputError, RunError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,0 +1,39 @@
+"""Keys that come from content, so that a changed input never meets a stale result."""
+
+import hashlib
+import pickle
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+KEY_BYTES = 16
+
+
+def content_key(*parts: Any) -> str:
+    """A digest of numbers, text, arrays, estimators, and lists and dicts of them."""
+    return hashlib.sha256(repr(_canonical(parts)).encode()).hexdigest()[: 2 * KEY_BYTES]
+
+
+def file_key(path: Path) -> str:
+    """A digest of a file's bytes."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[: 2 * KEY_BYTES]
+
+
+def _canonical(value: Any) -> Any:
+    if value is None or isinstance(value, bool | int | float | str | bytes | Path):
+        return value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, np.ndarray):
+        if value.dtype == object:
+            return _canonical(value.tolist())
+        return value.dtype.str, value.shape, hashlib.sha256(value.tobytes()).hexdigest()
+    if isinstance(value, dict):
+        return sorted(((str(name), _canonical(item)) for name, item in value.items()), key=repr)
+    if isinstance(value, list | tuple):
+        return [_canonical(item) for item in value]
+    if hasattr(value, "get_params") and not isinstance(value, type):
+        return type(value).__module__, type(value).__qualname__, _canonical(value.get_params(deep=False))
+    return pickle.dumps(value, protocol=5)

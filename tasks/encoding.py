@@ -1,0 +1,46 @@
+"""Features as the matrix that a model sees."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """Numbers, standardised once and without labels; and a 0/1 indicator for each category.
+
+    Indicators are not standardised, or rare rock units would rule kNN. A category that the samples
+    never had has no indicator set.
+    """
+
+    names: tuple[str, ...]
+    scales: dict[str, tuple[float, float]]  # mean and standard deviation
+    categories: dict[str, np.ndarray]
+
+    @classmethod
+    def of(cls, features: pd.DataFrame, standardize: bool) -> Encoding:
+        """Columns of dtype `category` are categories."""
+        scales, categories = {}, {}
+        for name, column in features.items():
+            if isinstance(column.dtype, pd.CategoricalDtype):
+                categories[name] = np.unique(np.asarray(column.dropna()))
+            elif standardize:
+                values = column.to_numpy(dtype=float)
+                scales[name] = float(np.nanmean(values)), float(np.nanstd(values)) or 1.0
+        return cls(tuple(features.columns), scales, categories)
+
+    def matrix(self, features: Any) -> np.ndarray:
+        """Encode a frame, or a dict of arrays, whose columns are found by name."""
+        columns = []
+        for name in self.names:
+            values = np.asarray(features[name])
+            if name in self.categories:
+                columns.append(values[:, None] == self.categories[name])
+            else:
+                mean, deviation = self.scales.get(name, (0.0, 1.0))
+                columns.append(((values.astype(float) - mean) / deviation)[:, None])
+        return np.hstack(columns, dtype=float)

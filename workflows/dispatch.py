@@ -1,0 +1,142 @@
+"""Orders as Dask tasks: a bounded number in flight, spread over the workers."""
+
+from __future__ import annotations
+
+import pickle
+import queue
+import threading
+import time
+import uuid
+import warnings
+from collections import Counter, OrderedDict
+from collections.abc import Callable, Container
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import cloudpickle
+from distributed import Future, KilledWorker
+from distributed.client import FutureCancelledError
+
+from deadzone.deploy.workers import Workers
+from deadzone.errors import RunError
+from deadzone.workflows.jobs import Delivery, Job, Order, explain, fulfil, portable
+
+TASKS_PER_THREAD = 2  # one runs while the next is on its way
+TASKS_PER_SECOND = 100  # blocks grow so that a large cluster asks no more of the driver
+SECONDS_BETWEEN_SURVEYS = 0.5
+WORKS_KEPT_ON_A_WORKER = 4
+
+_works: OrderedDict[str, Callable[..., bytes]] = OrderedDict()
+_works_lock = threading.Lock()
+
+
+class Dispatcher:
+    def __init__(self, workers: Workers) -> None:
+        self.workers, self.client = workers, workers.client
+        self._threads: dict[str, int] = {}
+        self._load: Counter[str] = Counter()
+        self._flying: dict[Future, tuple[Job, Order, str]] = {}
+        self._inputs: dict[Job, Future] = {}
+        self._landed: queue.SimpleQueue[Future] = queue.SimpleQueue()
+        self._surveyed = 0.0
+        self._paths: set[Path] = set()
+
+    @property
+    def threads(self) -> int:
+        return sum(self._threads.values())
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._flying)
+
+    @property
+    def seconds_per_task(self) -> float:
+        return max(1.0, self.threads / TASKS_PER_SECOND)
+
+    def begin(self, paths: set[Path]) -> None:
+        """Start a stage whose workers have to see these paths."""
+        self._paths, self._surveyed = paths, 0.0
+
+    def survey(self, units: int, seconds: float | None) -> None:
+        """Now and then, see which workers there are and tell the cluster how much work is left."""
+        if time.monotonic() - self._surveyed > SECONDS_BETWEEN_SURVEYS:
+            self.workers.expect(units, seconds)
+            self._threads = self.workers.threads()
+            self._surveyed = time.monotonic()
+
+    def has_room(self) -> bool:
+        return len(self._flying) < TASKS_PER_THREAD * self.threads
+
+    def submit(self, job: Job, order: Order) -> None:
+        # Left to itself, Dask would pile tasks on the worker that holds their input.
+        worker = min(self._threads, key=lambda address: self._load[address] / self._threads[address])
+        where = {"workers": [worker], "allow_other_workers": True}
+        if job not in self._inputs or self._inputs[job].status in ("error", "cancelled"):
+            with warnings.catch_warnings():  # a graph node, unlike scattered data, outlives its worker
+                warnings.filterwarnings("ignore", "Sending large graph")
+                pickled = cloudpickle.dumps(job.work)
+                self._inputs[job] = self.client.submit(bytes, pickled, key=_task_key("input"), **where)
+        source = self._inputs[job]
+        future = self.client.submit(
+            _fulfil_on_worker, f"{source.key}.", source, pickle.dumps(order), key=_task_key(job.unit), **where
+        )
+        self._flying[future] = job, order, worker
+        self._load[worker] += 1
+        future.add_done_callback(self._landed.put)
+
+    def collect(self) -> list[tuple[Job, Order, Delivery | None]]:
+        """What has finished, after a short wait. An order whose worker died has no delivery."""
+        landed = []
+        with suppress(queue.Empty):
+            landed.append(self._landed.get(timeout=SECONDS_BETWEEN_SURVEYS))
+            while True:
+                landed.append(self._landed.get_nowait())
+        deliveries = self._gather(landed)
+        collected = []
+        for future, delivery in zip(landed, deliveries, strict=True):
+            job, order, worker = self._flying.pop(future)
+            self._load[worker] -= 1
+            future.release()
+            collected.append((job, order, delivery))
+        return collected
+
+    def keep_only(self, jobs: Container[Job]) -> None:
+        """Free the inputs of all other jobs. Tasks in flight keep theirs alive."""
+        for job in [job for job in self._inputs if job not in jobs]:
+            self._inputs.pop(job).release()
+
+    def close(self) -> None:
+        for future in [*self._flying, *self._inputs.values()]:
+            future.release()
+        self._flying.clear()
+        self._inputs.clear()
+
+    def _gather(self, futures: list[Future]) -> list[Delivery | None]:
+        with suppress(Exception):
+            if all(future.status == "finished" for future in futures):
+                return list(self.client.gather(futures))
+        return [self._result(future) for future in futures]
+
+    def _result(self, future: Future) -> Delivery | None:
+        try:
+            return future.result(timeout=5)
+        except (KilledWorker, FutureCancelledError, OSError):  # OSError includes a time-out
+            self._surveyed = 0.0
+            return None
+        except Exception as error:
+            name = self._flying[future][0].name
+            raise RunError(f"A worker could not start on {name}: {explain(error)}") from error
+
+
+def _task_key(kind: str) -> str:
+    return f"deadzone_{kind}-{uuid.uuid4().hex}"
+
+
+def _fulfil_on_worker(token: str, pickled: bytes, order: bytes) -> Delivery:
+    with _works_lock:
+        work = _works[token] = _works.pop(token, None) or pickle.loads(pickled)
+        if len(_works) > WORKS_KEPT_ON_A_WORKER:
+            _works.popitem(last=False)
+    delivery = fulfil(work, pickle.loads(order))
+    return replace(delivery, error=delivery.error and portable(delivery.error))

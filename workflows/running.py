@@ -1,0 +1,79 @@
+"""Run a study, check one, or apply a finished one."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from deadzone.deploy.choice import choose_workers
+from deadzone.errors import InputError
+from deadzone.storage.journal import Journal
+from deadzone.storage.runs import RunFolder
+from deadzone.workflows.executor import Executor
+from deadzone.workflows.kinds import Plan, kind_of, module_of
+from deadzone.workflows.progress import screen_reporter
+from deadzone.workflows.results import Results
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+Location = str | PathLike[str]
+
+
+def run(
+    study: Location,
+    out: Location | None = None,
+    *,
+    client: Client | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    folds_per_task: int | None = None,
+    progress: bool = True,
+) -> Results:
+    """Start or resume a study, in the folder `out` (by default `runs/<the study's name>`).
+
+    Tasks go to `client`, or to the `scheduler` at an address, or else to a local cluster of `workers`
+    processes (by default one a core).
+    """
+    if folds_per_task is not None and folds_per_task < 1:
+        raise InputError(f"folds_per_task is {folds_per_task}. Give 1 or more.")
+    connect = choose_workers(client=client, workers=workers, scheduler=scheduler)
+    path = Path(study)
+    kind = kind_of(path)
+    plan: Plan = module_of(kind).prepare(path)
+    target = Path(out) if out is not None else Path("runs") / path.stem
+    with (
+        RunFolder.claim(target, kind=kind, study=path, inputs=plan.inputs, fingerprint=plan.fingerprint) as folder,
+        Executor(Journal(folder.journal), connect, [screen_reporter()] * progress, folds_per_task) as executor,
+    ):
+        return replace(plan.run(folder, executor), path=target)
+
+
+def check(study: Location) -> Results:
+    """Read a study's inputs, and say what was found and what a run will cost."""
+    plan: Plan = module_of(kind_of(Path(study))).prepare(Path(study))
+    return plan.check()
+
+
+def predict(
+    run_folder: Location,
+    on: Location | Sequence[Location],
+    out: Location,
+    *,
+    model: str | None = None,
+    client: Client | None = None,
+    workers: int | None = None,
+    progress: bool = True,
+) -> Results:
+    """Apply a finished study's models, or the one named, to new rasters or to a new table."""
+    folder = RunFolder.read(Path(run_folder))
+    if not folder.manifest.finished:
+        raise InputError(f"The run in {folder.path} has not finished. Finish it with `deadzone run` first.")
+    inputs = [Path(on)] if isinstance(on, str | PathLike) else [Path(path) for path in on]
+    connect = choose_workers(client=client, workers=workers)
+    with Executor(None, connect, [screen_reporter()] * progress) as executor:
+        results: Results = module_of(folder.manifest.kind).predict(folder, inputs, Path(out), model, executor)
+    return results

@@ -1,0 +1,91 @@
+"""Samples from the table that a study's [samples] names."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from deadzone.errors import InputError
+from deadzone.storage.columns import Table
+from deadzone.storage.tables import read_table
+from deadzone.tasks.geodesy import Ground, look_like_degrees, parse_crs
+from deadzone.workflows.study import Samples
+
+MOST_CATEGORIES = 1000
+
+
+@dataclass(frozen=True)
+class LabelledSamples:
+    """What a prospectivity study validates, whether it comes from a table or from a stack."""
+
+    source: Path  # for messages
+    columns: pd.DataFrame  # raw values of all that any model uses; categories have dtype `category`
+    features: tuple[str, ...]  # the columns of a model that names none
+    labels: np.ndarray  # True for an occurrence
+    coords: np.ndarray
+    ground: Ground
+    groups: np.ndarray | None = None  # integer codes, a different one for each sample that has no group
+    standardize: bool = True
+
+
+def open_samples(section: Samples) -> tuple[Table, np.ndarray, Ground]:
+    """The table, its coordinates, and how to measure between them."""
+    named = [section.x, section.y, section.label, section.target, section.group, *(section.features or [])]
+    table = read_table(section.table, [name for name in named if name])
+    coords = table.coordinates(section.x, section.y)
+    # A GIS file's CRS is that of its points, which columns of coordinates need not share.
+    stated = table.crs if section.x is None or section.crs is None else None
+    try:
+        if (
+            section.crs is not None
+            and stated is not None
+            and not parse_crs(section.crs).equals(parse_crs(stated), ignore_axis_order=True)
+        ):
+            raise InputError(f"the file says that its CRS is {stated.name}. Remove crs from [samples].")
+        crs = section.crs or stated
+        if crs is None and look_like_degrees(coords):
+            raise InputError(
+                'the coordinates look like degrees, and no CRS is given. Add crs = "EPSG:4326" to [samples], '
+                'or crs = "local" if they are metres on a local grid.'
+            )
+        return table, coords, Ground.at(coords, None if crs == "local" else crs)
+    except InputError as error:
+        raise InputError(f"{table.path}: {error}") from None
+
+
+def other_columns(table: Table, taken: Sequence[str | None]) -> list[str]:
+    """The default features: every column that has no other role."""
+    used = {table.find(name) for name in taken if name}
+    return [name for name in table.names if name not in used]
+
+
+def read_features(
+    table: Table, names: Sequence[str], categorical: Sequence[str] = (), *, gaps: bool = False
+) -> pd.DataFrame:
+    """Columns as numbers, or as categories where they are text or named as such."""
+    coded = {table.find(name) for name in categorical}
+    columns = {}
+    for name in names:
+        if table.find(name) not in coded and table.is_numeric(name):
+            columns[name] = table.measurements(name, gaps=gaps)
+            continue
+        categories = columns[name] = pd.Categorical(table.text(name, gaps=gaps))
+        count = len(categories.categories)
+        if count > MOST_CATEGORIES or (count > 10 and count > len(categories) / 2):
+            raise InputError(
+                f"{table.path}, column '{name}' has {count:,} different values that are not numbers, such as "
+                f"'{categories.categories[0]}', so it looks like an identifier. Leave it out of `features`."
+            )
+    return pd.DataFrame(columns, index=range(len(table.frame)))
+
+
+def read_groups(table: Table, name: str | None) -> np.ndarray | None:
+    """Integer codes. A sample whose cell is empty is a group of its own."""
+    if name is None:
+        return None
+    codes = pd.factorize(table.text(name, gaps=True))[0]
+    return np.where(codes < 0, len(codes) + np.arange(len(codes)), codes)

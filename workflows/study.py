@@ -1,0 +1,151 @@
+"""The study file: the tables that every kind of study shares, and errors that name the key."""
+
+from __future__ import annotations
+
+import math
+import re
+import tomllib
+import typing
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
+
+from deadzone.errors import InputError, suggestion
+from deadzone.storage.exports import file_stem
+
+METRES = {"": 1.0, "m": 1.0, "km": 1000.0, "ft": 0.3048, "mi": 1609.344}
+LARGEST_STUDY_BYTES = 2**20
+Scheme = Literal["lpo", "loo", "kfold-pooled", "kfold-averaged"]
+
+
+def metres(length: Any) -> float:
+    """A length from a number of metres or from text such as "5 km"."""
+    found = re.fullmatch(r"\s*([-+]?[\d.]+(?:e[-+]?\d+)?)\s*([a-z]*)\s*", str(length).lower())
+    if not found or found[2] not in METRES or found[1].count(".") > 1:
+        raise ValueError(f'{length!r} is not a length. Give metres, or text such as "2.5 km" (m, km, ft, mi)')
+    value = round(float(found[1]) * METRES[found[2]], 9)  # 1.1 km is 1100 m to the last digit
+    if value < 0 or not math.isfinite(value):
+        raise ValueError(f"{length!r} is negative or endless. Give a length of 0 or more")
+    return value + 0.0
+
+
+def _beside_study(path: Path, info: ValidationInfo) -> Path:
+    return Path((info.context or {}).get("folder", ".")) / path.expanduser()
+
+
+Length = Annotated[float, BeforeValidator(metres)]
+StudyPath = Annotated[Path, AfterValidator(_beside_study)]
+
+
+class Section(BaseModel):
+    """A table of the study file. Its keys are closed."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys_only(cls, given: Any) -> Any:
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in given if isinstance(given, dict) else ():
+            if key not in known:
+                raise ValueError(f"unknown key '{key}'. {suggestion(key, known)}")
+        return given
+
+
+class Samples(Section):
+    table: StudyPath
+    x: str | None = None
+    y: str | None = None
+    crs: str | int | None = None
+    label: str | None = None
+    positive: str | bool | int | float | None = None
+    target: str | None = None
+    features: list[str] | None = None
+    categorical: list[str] = []
+    group: str | None = None
+    standardize: bool = True
+
+
+class Validation(Section):
+    radii: Annotated[list[Length], Field(min_length=1, max_length=1000)] | None = None
+    schemes: Annotated[list[Scheme], Field(min_length=1)] = ["lpo"]
+    pairs: Annotated[int, Field(gt=0)] = 50_000
+    folds: Annotated[int, Field(ge=2)] = 10
+    hold_out_groups: bool = True
+
+
+class Model(Section):
+    name: Annotated[str, Field(min_length=1, max_length=100)]
+    type: str
+    params: dict[str, Any] = {}
+    features: Annotated[list[str], Field(min_length=1)] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _named_after_type(cls, given: Any) -> Any:
+        return {"name": given.get("type", "?"), **given} if isinstance(given, dict) else given
+
+
+class Study(Section):
+    """The keys of every study. Each kind adds its own tables in a subclass."""
+
+    kind: Literal["prospectivity", "regression"] = "prospectivity"
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    samples: Samples | None = None
+    validation: Validation = Validation()
+    models: list[Model] = []
+
+    @model_validator(mode="after")
+    def _models_have_their_own_names(self) -> Study:
+        stems = [file_stem(model.name).casefold() for model in self.models]
+        for position, model in enumerate(self.models):
+            if stems[position] in stems[:position]:
+                raise ValueError(f"two [[models]] are named like '{model.name}'. Give each its own name")
+        return self
+
+
+Parsed = TypeVar("Parsed", bound=BaseModel)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > LARGEST_STUDY_BYTES:
+            raise InputError(f"{path} is over 1 MiB, too large for a settings file. Give the .toml file.")
+        return tomllib.loads(path.read_text("utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    except UnicodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(
+            f"{path} is not valid TOML: {error}. Text needs straight quotes, and paths forward slashes."
+        ) from None
+
+
+def read_settings(path: Path, schema: type[Parsed]) -> Parsed:
+    """A TOML file, checked against a schema."""
+    try:
+        return schema.model_validate(read_toml(path), context={"folder": path.parent})
+    except ValidationError as error:
+        raise InputError(f"{path}: {_in_words(error.errors()[0])}") from None
+
+
+def _in_words(error: typing.Mapping[str, Any]) -> str:
+    place = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in error["loc"])[1:]
+    if error["type"] == "missing":
+        cause = "this key is missing. Add it"
+    elif error["type"] == "value_error":
+        cause = str(error["ctx"]["error"])
+    else:
+        cause = f"{error['msg']}, not {error['input']!r}"
+    return f"{place}{': ' * bool(place)}{cause}{'' if cause.endswith(('.', '?')) else '.'}"
