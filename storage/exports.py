@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    import numpy as np
     import pandas as pd
     import xarray as xr
 
@@ -21,9 +25,35 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
     safe.rename(columns=_as_text).to_csv(path, index=False, lineterminator="\n")
 
 
-def write_zarr(dataset: xr.Dataset, path: Path) -> None:
+@dataclass(frozen=True)
+class Streamed:
+    """A variable too large to hold: `line(*index)` gives its values along the last dimension."""
+
+    sizes: dict[str, int]
+    dtype: str
+    missing: float
+    line: Callable[..., np.ndarray]
+    attrs: dict[str, Any]
+
+
+def write_zarr(dataset: xr.Dataset, path: Path, streamed: Mapping[str, Streamed] | None = None) -> None:
     """Write format 2, which GDAL and older xarray read too."""
-    dataset.to_zarr(path, mode="w", zarr_format=2, consolidated=True)
+    import zarr
+
+    dataset.to_zarr(path, mode="w", zarr_format=2, consolidated=False)
+    for name, variable in (streamed or {}).items():
+        *outer, length = variable.sizes.values()
+        array = zarr.open_group(path).create_array(
+            name,
+            shape=(*outer, length),
+            chunks=(*[1] * len(outer), min(length, 2**22)),
+            dtype=variable.dtype,
+            fill_value=variable.missing,
+            attributes={"_ARRAY_DIMENSIONS": list(variable.sizes), **variable.attrs},
+        )
+        for index in product(*map(range, outer)):
+            array[index] = variable.line(*index)
+    zarr.consolidate_metadata(path)
 
 
 def file_stem(name: str) -> str:

@@ -63,9 +63,9 @@ class Journal:
     def missing(self, key: str, size: int) -> list[tuple[int, int]]:
         """The ranges of units below `size` that have no result, in order."""
         edges, reached = [], 0
-        for record in sorted(self._records.get(key, ()), key=lambda record: record.start):
+        for record in self._disjoint(key):
             edges += [reached, min(record.start, size)]
-            reached = max(reached, record.stop)
+            reached = record.stop
         edges += [reached, size]
         return [(start, stop) for start, stop in list(pairwise(edges))[::2] if start < stop]
 
@@ -73,8 +73,7 @@ class Journal:
         """Each stored (start, stop, payload) of a key, in order of units."""
         with ExitStack() as stack:
             files: dict[Path, BinaryIO] = {}
-            records = sorted(self._records.get(key, ()), key=lambda record: record.start)
-            for start, stop, segment, offset, size in records:
+            for start, stop, segment, offset, size in self._disjoint(key):
                 if segment is None:
                     yield start, stop, self._memory[offset]
                     continue
@@ -83,11 +82,23 @@ class Journal:
                 files[segment].seek(offset)
                 yield start, stop, files[segment].read(size)
 
+    def read(self, key: str) -> bytes:
+        """The payloads of a key whose units are all there, joined."""
+        return b"".join(payload for _, _, payload in self.blocks(key))
+
     def close(self) -> None:
         if self._file is not None:
             file, self._file = self._file, None
             with file:
                 os.fsync(file.fileno())
+
+    def _disjoint(self, key: str) -> Iterator[Record]:
+        """Records overlap only where segments were restored or merged by hand."""
+        reached = 0
+        for record in sorted(self._records.get(key, ()), key=lambda record: record.start):
+            if record.start >= reached:
+                reached = record.stop
+                yield record
 
     def _segments(self) -> list[Path]:
         return sorted(self.folder.glob("[0-9]*.log")) if self.folder else []

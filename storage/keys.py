@@ -1,17 +1,19 @@
 """Keys that come from content, so that a changed input never meets a stale result."""
 
 import hashlib
-import pickle
+import sys
+from functools import cache
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
 import numpy as np
 
 KEY_BYTES = 16
 
 
 def content_key(*parts: Any) -> str:
-    """A digest of numbers, text, arrays, estimators, and lists and dicts of them."""
+    """A digest of numbers, text, arrays, frames, estimators, and lists and dicts of them."""
     return hashlib.sha256(repr(_canonical(parts)).encode()).hexdigest()[: 2 * KEY_BYTES]
 
 
@@ -34,6 +36,16 @@ def _canonical(value: Any) -> Any:
         return sorted(((str(name), _canonical(item)) for name, item in value.items()), key=repr)
     if isinstance(value, list | tuple):
         return [_canonical(item) for item in value]
+    if hasattr(value, "to_numpy") and hasattr(value, "columns"):
+        return [(str(name), str(column.dtype), _canonical(column.to_numpy())) for name, column in value.items()]
     if hasattr(value, "get_params") and not isinstance(value, type):
-        return type(value).__module__, type(value).__qualname__, _canonical(value.get_params(deep=False))
-    return pickle.dumps(value, protocol=5)
+        return _provenance(type(value)), _canonical(value.get_params(deep=False))
+    return cloudpickle.dumps(value, protocol=5)
+
+
+@cache
+def _provenance(kind: type) -> tuple[str, ...]:
+    """A class by its name and its library's version; a user's own class, by the file that defines it."""
+    version = getattr(sys.modules.get(kind.__module__.partition(".")[0]), "__version__", None)
+    source = Path(getattr(sys.modules.get(kind.__module__), "__file__", None) or "")
+    return kind.__module__, kind.__qualname__, str(version or (source.is_file() and file_key(source)))

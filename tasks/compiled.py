@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast
 import numba
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
+REORDERED = {"reassoc", "contract", "nsz"}
 
 
 def compiled(function: Kernel, **options: Any) -> Kernel:
@@ -19,4 +20,9 @@ def compiled(function: Kernel, **options: Any) -> Kernel:
 
 def vectorised(function: Kernel) -> Kernel:
     """As `compiled`, but sums may be reordered so that loops use SIMD. One machine gives one answer."""
-    return compiled(function, fastmath={"reassoc", "contract", "nsz"})
+    return compiled(function, fastmath=REORDERED)
+
+
+def lean(function: Kernel) -> Kernel:
+    """As `vectorised`, for a kernel that allocates no array: calls then count no references."""
+    return compiled(function, fastmath=REORDERED, _nrt=False)

@@ -13,6 +13,7 @@ from deadzone.errors import InputError
 from deadzone.storage.columns import Table
 from deadzone.storage.tables import read_table
 from deadzone.tasks.geodesy import Ground, look_like_degrees, parse_crs
+from deadzone.tasks.validation.arguments import as_groups
 from deadzone.workflows.study import Samples
 
 MOST_CATEGORIES = 1000
@@ -85,7 +86,4 @@ def read_features(
 
 def read_groups(table: Table, name: str | None) -> np.ndarray | None:
     """Integer codes. A sample whose cell is empty is a group of its own."""
-    if name is None:
-        return None
-    codes = pd.factorize(table.text(name, gaps=True))[0]
-    return np.where(codes < 0, len(codes) + np.arange(len(codes)), codes)
+    return None if name is None else as_groups(table.text(name, gaps=True))

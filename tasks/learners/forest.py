@@ -1,0 +1,76 @@
+"""Random forests and extra trees, as settings for `trees`."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from deadzone.tasks.learners import trees
+from deadzone.tasks.learners.refit import FastPath, class_weights, has_plain_class_weights
+from deadzone.tasks.validation.zones import Block
+
+
+class Forest(FastPath):
+    name = "fast forest"
+    settings = frozenset(
+        {"bootstrap", "class_weight", "max_depth", "max_features", "max_samples", "min_samples_leaf"}
+        | {"min_samples_split", "n_estimators", "n_jobs", "oob_score", "random_state", "verbose"}
+    )
+    random_cuts = False
+
+    @classmethod
+    def accepts(cls, estimator: Any, rows: int) -> bool:
+        # The kernel tells a share from a count by its being below 1.
+        sizes = estimator.min_samples_split, estimator.max_samples
+        whole_share = any(isinstance(size, float) and size >= 1 for size in sizes)
+        return not whole_share and has_plain_class_weights(estimator) and super().accepts(estimator, rows)
+
+    @property
+    def grain(self) -> int:
+        return max(1, min(super().grain, 2**27 // (self.X.size * self.estimator.n_estimators)))
+
+    def shortcut(self, block: Block) -> np.ndarray:
+        values, presorted = self._sorted
+        return trees.margins(*block.arrays, values, self.y, presorted, self._settings, self.own_seed)
+
+    @cached_property
+    def _sorted(self) -> tuple[np.ndarray, np.ndarray]:
+        values = np.ascontiguousarray(self.X, dtype=np.float32)  # as scikit-learn's trees see them
+        order = np.argsort(values.T, axis=1, kind="stable")
+        bits = np.take_along_axis(values.T, order, axis=1).view(np.uint32).astype(np.uint64)
+        return values, np.ascontiguousarray(bits << np.uint64(32) | order.astype(np.uint64))
+
+    @cached_property
+    def _settings(self) -> trees.Settings:
+        forest = self.estimator
+        weights = class_weights(forest.class_weight)
+        weighting = trees.FIXED if weights else trees.BALANCED
+        if forest.class_weight == "balanced_subsample" and forest.bootstrap:
+            weighting = trees.BALANCED_SUBSAMPLE
+        return trees.Settings(
+            int(forest.n_estimators),
+            _features_drawn(forest.max_features, self.X.shape[1]),
+            int(forest.max_depth or 2**31),
+            float(forest.min_samples_leaf),
+            float(forest.min_samples_split),
+            float(forest.max_samples or -1) * bool(forest.bootstrap),
+            weighting,
+            *(weights or (1.0, 1.0)),
+            self.random_cuts,
+        )
+
+
+class ExtraTrees(Forest):
+    name = "fast extra trees"
+    random_cuts = True
+
+
+def _features_drawn(setting: Any, features: int) -> int:
+    if isinstance(setting, str):
+        return max(1, int({"sqrt": np.sqrt, "log2": np.log2}[setting](features)))
+    if setting is None:
+        return features
+    return int(setting) if isinstance(setting, Integral) else max(1, int(setting * features))

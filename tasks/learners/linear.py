@@ -1,0 +1,119 @@
+"""Logistic regression and the linear SVM, as problems for `newton`."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from deadzone.tasks.learners import newton
+from deadzone.tasks.learners.refit import FastPath, class_weights, has_plain_class_weights
+from deadzone.tasks.validation.zones import Block
+
+MOST_FEATURES = 200
+WORST_CONDITION = 1e9
+SHARED_SETTINGS = {"C", "class_weight", "dual", "fit_intercept", "intercept_scaling", "max_iter", "tol"}
+
+
+class _Linear(FastPath):
+    hinge: bool
+
+    @classmethod
+    def accepts(cls, estimator: Any, rows: int) -> bool:
+        """A solver that is told to stop early is another model than the optimum, so it is refitted."""
+        usual = type(estimator)()
+        converging = estimator.max_iter >= usual.max_iter and estimator.tol <= usual.tol and np.inf > estimator.C
+        return converging and has_plain_class_weights(estimator) and super().accepts(estimator, rows)
+
+    @property
+    def grain(self) -> int:
+        slow = 2**29 // (len(self.y) * (self.X.shape[1] + 8) ** 2) * 16
+        return max(1, min(super().grain, slow)) if self._whitened else 1
+
+    @property
+    def penalises_intercept(self) -> bool:
+        return True
+
+    def shortcut(self, block: Block) -> np.ndarray:
+        if self._whitened is None:
+            return np.full(len(block), np.nan)
+        return newton.margins(*block.arrays, *self._whitened)
+
+    @cached_property
+    def _whitened(self) -> tuple[newton.Problem, np.ndarray, np.ndarray, float] | None:
+        """The problem in coordinates where the Hessian at the optimum for all rows is the identity."""
+        if self.X.shape[1] > MOST_FEATURES:
+            return None
+        design, root = self._design()
+        curvatures, optimum = np.full(len(self.y), self.estimator.C / 4), np.zeros(design.shape[1])
+        for _ in range(2):  # first for a guess at the curvatures, then for the real ones
+            triangle = np.linalg.qr(np.vstack([design * np.sqrt(curvatures)[:, None], root]), mode="r")
+            condition = np.linalg.cond(triangle / np.linalg.norm(triangle, axis=0))
+            if not condition < WORST_CONDITION:
+                return None
+            inverse = np.linalg.inv(triangle)
+            # Column by column, because a matrix product can round equal rows differently.
+            whitened = sum(np.outer(column, line) for column, line in zip(design.T, inverse, strict=True))
+            problem = self._problem(np.asarray(whitened), root @ inverse)
+            tolerance = newton.CONVERGED + 1e-16 * condition
+            weights, scratch = triangle @ optimum, newton.new_scratch(problem)
+            newton.leave_out(problem, np.zeros(1, dtype=np.uint64), scratch)
+            if np.isnan(newton.descend(problem, weights, np.empty(0), tolerance, scratch)):
+                return None
+            newton.lowest_curvatures(problem, 0.0, scratch)
+            curvatures, optimum = scratch.slopes, inverse @ weights
+        return problem, np.asarray(whitened), weights, tolerance
+
+    def _design(self) -> tuple[np.ndarray, np.ndarray]:
+        """The columns, centred to keep digits, and a matrix R for which the penalty is ½ |R w|²."""
+        features = self.X.shape[1]
+        if not self.estimator.fit_intercept:
+            return self.X, np.eye(features)
+        centre = np.median(self.X[:: len(self.X) // 100 + 1], axis=0)
+        root = np.eye(features + 1)
+        root[-1] = np.r_[-centre, 1] / self.estimator.intercept_scaling * self.penalises_intercept
+        return np.column_stack([self.X - centre, np.ones(len(self.y))]), root
+
+    def _problem(self, whitened: np.ndarray, root: np.ndarray) -> newton.Problem:
+        weights = class_weights(self.estimator.class_weight)
+        return newton.Problem(
+            columns=np.ascontiguousarray(whitened.T * (2.0 * self.y - 1)),
+            lengths=np.linalg.norm(whitened, axis=1),
+            penalty=root.T @ root,
+            labels=self.y,
+            class_costs=float(self.estimator.C) * np.array(weights or (1.0, 1.0)),
+            balanced=weights is None,
+            hinge=self.hinge,
+        )
+
+
+class Logistic(_Linear):
+    name = "fast logistic"
+    settings = frozenset({*SHARED_SETTINGS, "n_jobs", "penalty", "random_state", "solver", "verbose"})
+    hinge = False
+
+    @classmethod
+    def accepts(cls, estimator: Any, rows: int) -> bool:
+        squared = getattr(estimator, "penalty", "l2") in ("l2", "deprecated")
+        return squared and not estimator.dual and super().accepts(estimator, rows)
+
+    @property
+    def penalises_intercept(self) -> bool:
+        return bool(self.estimator.solver == "liblinear")
+
+    @cached_property
+    def reference(self) -> Any:
+        solver = "liblinear" if self.penalises_intercept else "newton-cholesky"
+        return clone(self.estimator).set_params(solver=solver, tol=1e-10, max_iter=10_000)
+
+
+class Svm(_Linear):
+    name = "fast svm"
+    settings = frozenset({*SHARED_SETTINGS, "random_state", "verbose"})
+    hinge = True
+
+    @cached_property
+    def reference(self) -> Any:
+        return clone(self.estimator).set_params(dual=False, tol=1e-10, max_iter=10_000)

@@ -1,0 +1,301 @@
+"""Damped Newton for the logistic and squared-hinge losses, stopped once the sign of a score gap is proved.
+
+It minimises ½ wᵀPw + Σ c_k loss(z_kᵀw), where z_k is a row times its label ±1. The coordinates are whitened,
+so that every fold's Hessian is near the identity.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from deadzone.tasks.compiled import lean, vectorised
+from deadzone.tasks.validation.bitsets import list_rows, unite
+
+MOST_STEPS = 200
+CONVERGED = 1e-11  # the distance to the optimum, in the Hessian's norm, as a share of the weights' length
+USES_THAT_REPAY_A_FIT = 4
+
+
+class Problem(NamedTuple):
+    columns: np.ndarray  # z, with a row for each unknown
+    lengths: np.ndarray  # |z_k|
+    penalty: np.ndarray  # P
+    labels: np.ndarray
+    class_costs: np.ndarray  # c for negatives and positives
+    balanced: bool  # c is then also multiplied by n / (2 n_class)
+    hinge: bool
+
+
+class Scratch(NamedTuple):
+    costs: np.ndarray  # c_k, and 0 for a row that is left out
+    margins: np.ndarray
+    slopes: np.ndarray
+    curvatures: np.ndarray
+    weighted: np.ndarray
+    rows: np.ndarray
+    factor: np.ndarray  # the inverse of the Hessian's Cholesky factor
+    gradient: np.ndarray
+    step: np.ndarray
+    half_solved: np.ndarray
+
+
+@vectorised
+def new_scratch(problem: Problem) -> Scratch:
+    unknowns, rows = problem.columns.shape
+    long, short = np.empty((5, rows)), np.empty((3, unknowns))
+    square, listed = np.zeros((unknowns, unknowns)), np.empty(rows, np.int64)
+    return Scratch(long[0], long[1], long[2], long[3], long[4], listed, square, short[0], short[1], short[2])
+
+
+@lean
+def _dot(a: np.ndarray, b: np.ndarray) -> float:
+    total = 0.0
+    for k in range(len(a)):
+        total += a[k] * b[k]
+    return total
+
+
+@lean
+def _dots(vector: np.ndarray, columns: np.ndarray, count: int, products: np.ndarray) -> None:
+    """A vector's products with the first `count` columns, four at a time to read it less often."""
+    for start in range(0, count, 4):
+        i, j, k, m = start, min(start + 1, count - 1), min(start + 2, count - 1), min(start + 3, count - 1)
+        a = b = c = d = 0.0
+        first, second, third, fourth = columns[i], columns[j], columns[k], columns[m]
+        for row in range(len(vector)):
+            a += vector[row] * first[row]
+            b += vector[row] * second[row]
+            c += vector[row] * third[row]
+            d += vector[row] * fourth[row]
+        products[m], products[k], products[j], products[i] = d, c, b, a
+
+
+@lean
+def _decay(x: float) -> float:
+    """exp(−x) for x ≥ 0, as the 64th power of a Taylor sum. Unlike `exp`, this compiles to SIMD."""
+    t = min(x, 40.0) * (-1 / 64)
+    value = 1 / 5040 + t * (1 / 40320 + t * (1 / 362880 + t * (1 / 3628800 + t * (1 / 39916800 + t / 479001600))))
+    value = 1 + t * (1 + t * (1 / 2 + t * (1 / 6 + t * (1 / 24 + t * (1 / 120 + t * (1 / 720 + t * value))))))
+    value *= value
+    value *= value
+    value *= value
+    value *= value
+    value *= value
+    return value * value if x < 40 else 0.0
+
+
+@lean
+def leave_out(problem: Problem, excluded: np.ndarray, scratch: Scratch) -> None:
+    labels, costs = problem.labels, scratch.costs
+    left_out = scratch.rows[: list_rows(excluded, scratch.rows)]
+    low, high = problem.class_costs[0], problem.class_costs[1]
+    if problem.balanced:
+        rows, positives = len(labels) - len(left_out), 0
+        for row in range(len(labels)):
+            positives += labels[row]
+        for at in range(len(left_out)):
+            positives -= labels[left_out[at]]
+        low, high = low * rows / (2 * (rows - positives)), high * rows / (2 * positives)
+    for row in range(len(labels)):
+        costs[row] = high if labels[row] else low
+    for at in range(len(left_out)):
+        costs[left_out[at]] = 0.0
+
+
+@lean
+def _differentiate(problem: Problem, weights: np.ndarray, scratch: Scratch) -> None:
+    margins, costs, slopes, curvatures = scratch.margins, scratch.costs, scratch.slopes, scratch.curvatures
+    last = len(weights) - 1
+    for row in range(len(margins)):
+        margins[row] = 0.0
+    for k in range(0, len(weights), 2):
+        one, other = problem.columns[k], problem.columns[min(k + 1, last)]
+        a, b = weights[k], weights[k + 1] if k < last else 0.0
+        for row in range(len(margins)):
+            margins[row] += a * one[row] + b * other[row]
+    if problem.hinge:
+        for row in range(len(margins)):
+            slopes[row] = -2 * costs[row] * max(1 - margins[row], 0.0)
+    else:
+        for row in range(len(margins)):
+            tail = _decay(abs(margins[row]))
+            larger = 1 / (1 + tail)
+            slopes[row] = -costs[row] * larger * (tail if margins[row] > 0 else 1.0)
+            curvatures[row] = costs[row] * tail * larger * larger
+    _dots(slopes, problem.columns, len(weights), scratch.gradient)
+    for k in range(len(weights)):
+        scratch.gradient[k] += _dot(problem.penalty[k], weights)
+
+
+@lean
+def lowest_curvatures(problem: Problem, reach: float, scratch: Scratch) -> None:
+    """Put in `slopes` the least curvature that each row has within `reach` of the weights.
+
+    There a margin moves by at most m = reach · |z_k|. A hinge stays bent if its slack is above m;
+    the logistic curvature falls by at most exp(−m) ≥ 1 − m.
+    """
+    lowest, lengths, margins, costs = scratch.slopes, problem.lengths, scratch.margins, scratch.costs
+    if problem.hinge:
+        for row in range(len(lowest)):
+            lowest[row] = 2 * costs[row] * (1 - margins[row] > reach * lengths[row])
+    else:
+        curvatures = scratch.curvatures
+        for row in range(len(lowest)):
+            lowest[row] = curvatures[row] * max(1 - reach * lengths[row], 0.0)
+
+
+@lean
+def _factorise(problem: Problem, reach: float, scratch: Scratch) -> None:
+    """Put L⁻¹ in `factor`, where L Lᵀ is no more than the Hessian anywhere within `reach`."""
+    lowest_curvatures(problem, reach, scratch)
+    factor, weighted, lowest = scratch.factor, scratch.weighted, scratch.slopes
+    for i in range(len(factor)):
+        column = problem.columns[i]
+        for row in range(len(weighted)):
+            weighted[row] = lowest[row] * column[row]
+        _dots(weighted, problem.columns, i + 1, factor[i])
+        for j in range(i + 1):
+            rest = factor[i, j] + problem.penalty[i, j]
+            for k in range(j):
+                rest -= factor[i, k] * factor[j, k]
+            factor[i, j] = 1 / np.sqrt(rest) if i == j else rest * factor[j, j]
+    for i in range(len(factor)):
+        for j in range(i):
+            rest = 0.0
+            for k in range(j, i):
+                rest -= factor[i, k] * factor[k, j]
+            factor[i, j] = rest * factor[i, i]
+
+
+@lean
+def _newton_step(scratch: Scratch) -> float:
+    """Put −H⁻¹g in `step`, and give its length in H's norm."""
+    factor, half_solved = scratch.factor, scratch.half_solved
+    for i in range(len(factor)):
+        half_solved[i] = _dot(factor[i], scratch.gradient)
+    for j in range(len(factor)):
+        total = 0.0
+        for i in range(j, len(factor)):
+            total -= factor[i, j] * half_solved[i]
+        scratch.step[j] = total
+    return np.sqrt(_dot(half_solved, half_solved))
+
+
+@lean
+def _query_length(query: np.ndarray, factor: np.ndarray) -> float:
+    total = 0.0
+    for i in range(len(factor)):
+        total += _dot(factor[i], query) ** 2
+    return np.sqrt(total)
+
+
+@lean
+def _longest_axis(factor: np.ndarray) -> float:
+    """At least the largest singular value of L⁻¹: the root of the largest absolute row sum of L⁻¹L⁻ᵀ."""
+    largest = 0.0
+    for i in range(len(factor)):
+        total = 0.0
+        for j in range(len(factor)):
+            total += abs(_dot(factor[i], factor[j]))
+        largest = max(largest, total)
+    return np.sqrt(largest)
+
+
+@lean
+def _proved_gap(problem: Problem, weights: np.ndarray, query: np.ndarray, reach: float, scratch: Scratch) -> float:
+    """A number with the sign of qᵀw* if that can be proved from here, else 0.
+
+    If H bounds the Hessian from below within `reach`, the offset Δ of the optimum has ΔᵀHΔ ≤ −gᵀΔ.
+    That is an ellipsoid around half the Newton step, and it holds as long as it lies within reach.
+    """
+    _factorise(problem, reach, scratch)
+    radius = _newton_step(scratch) / 2
+    extent = np.sqrt(_dot(scratch.step, scratch.step)) / 2 + radius * _longest_axis(scratch.factor)
+    centre = _dot(query, weights) + _dot(query, scratch.step) / 2
+    return centre if extent < reach and abs(centre) > 1.01 * radius * _query_length(query, scratch.factor) else 0.0
+
+
+@lean
+def descend(problem: Problem, weights: np.ndarray, query: np.ndarray, tolerance: float, scratch: Scratch) -> float:
+    """Move `weights` to the optimum, and give qᵀw there; NaN if it does not converge.
+
+    With a query that is not empty, stop when its sign is proved; a gap lost in rounding is then NaN too.
+    """
+    step, gradient = scratch.step, scratch.gradient
+    query_norm, stretch = np.sqrt(_dot(query, query)), 1.0
+    _differentiate(problem, weights, scratch)
+    for _ in range(MOST_STEPS):
+        rounding = tolerance * (1 + np.sqrt(_dot(weights, weights)))
+        distance = stretch * np.sqrt(_dot(gradient, gradient))
+        likely = _dot(query, weights) - _dot(query, gradient) / 2
+        if len(query) and distance < 1 and abs(likely) > (0.7 * distance + 100 * rounding) * query_norm:
+            gap = _proved_gap(problem, weights, query, 2.2 * distance + rounding, scratch)
+            if gap:
+                return gap
+        _factorise(problem, 0.0, scratch)
+        decrement = _newton_step(scratch)
+        if not np.isfinite(decrement):
+            break
+        for k in range(len(weights)):
+            weights[k] += step[k]
+        if decrement < rounding:
+            gap = _dot(query, weights)
+            return gap if abs(gap) >= 100 * rounding * _query_length(query, scratch.factor[: len(query)]) else np.nan
+        stretch = max(1.0, _longest_axis(scratch.factor) ** 2 / 1.5)
+        share = 1.0
+        for _ in range(40):  # shorten a step that ends far up the other side of the valley
+            _differentiate(problem, weights, scratch)
+            rise = _dot(gradient, step) / decrement**2
+            if rise <= 0.1:
+                break
+            shorter = share * min(max(1 / (1 + rise), 0.1), 0.5 if share < 1 else 0.9)
+            for k in range(len(weights)):
+                weights[k] += (shorter - share) * step[k]
+            share = shorter
+    return np.nan
+
+
+@vectorised
+def margins(
+    zones: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
+    first_zone: np.ndarray,
+    second_zone: np.ndarray,
+    problem: Problem,
+    whitened: np.ndarray,
+    optimum: np.ndarray,
+    tolerance: float,
+) -> np.ndarray:
+    """A pair starts from the optimum for all rows, moved as each of its two zones alone would move it.
+
+    The start depends on the block, but a proved sign does not. Single rows all start from that optimum.
+    """
+    scratch, unknowns = new_scratch(problem), len(optimum)
+    excluded, answers = np.empty(zones.shape[1], np.uint64), np.empty(len(first))
+    weights, query, shifts = np.empty(unknowns), np.empty(unknowns), np.zeros((len(zones), unknowns))
+    uses = np.zeros(len(zones), np.int64)
+    for fold in range(len(first)):
+        uses[first_zone[fold]] += 1
+        uses[second_zone[fold]] += 1
+    for zone in range(len(zones)):
+        if uses[zone] >= USES_THAT_REPAY_A_FIT and second[0] >= 0:
+            leave_out(problem, zones[zone], scratch)
+            for k in range(unknowns):
+                weights[k] = optimum[k]
+            if descend(problem, weights, query[:0], 1e-2, scratch) == 0:
+                for k in range(unknowns):
+                    shifts[zone, k] = weights[k] - optimum[k]
+    for fold in range(len(first)):
+        i, j, a, b = first[fold], second[fold], first_zone[fold], second_zone[fold]
+        unite(zones[a], zones[b], excluded)
+        leave_out(problem, excluded, scratch)
+        for k in range(unknowns):
+            weights[k] = optimum[k] + shifts[a, k] + shifts[b, k]
+            query[k] = whitened[i, k] - whitened[j, k] if j >= 0 else whitened[i, k]
+        if j < 0:  # NaN carries over from a failure, and 0 from a success
+            answers[fold] = descend(problem, weights, query[:0], tolerance, scratch)
+            answers[fold] += _dot(query, weights)
+        else:
+            answers[fold] = descend(problem, weights, query, tolerance, scratch) if _dot(query, query) else 0.0
+    return answers

@@ -1,0 +1,153 @@
+"""The refit loop, which is the specification, and the base of the fast paths that stand in for it."""
+
+from __future__ import annotations
+
+import zlib
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import clone
+
+from deadzone.tasks.learners.scoring import fit, score, settings_named
+from deadzone.tasks.validation.bitsets import fold_seed, unpack
+from deadzone.tasks.validation.zones import Block
+
+BYTES_FOR_A_BLOCK = 32 * 2**20
+LARGEST_BLOCK = 2**15
+
+
+@dataclass(eq=False)
+class Refit:
+    """One scikit-learn fit for each training set. `y` is boolean for classes, float for regression."""
+
+    estimator: Any
+    X: Any
+    y: np.ndarray
+    seed: int
+
+    name: ClassVar[str] = "refit"
+
+    @property
+    def grain(self) -> int:
+        """How many folds are worth doing in one call."""
+        return 1
+
+    def census(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
+        """The size of each training set, and whether a model can be fitted to it."""
+        labels = self.y if self.y.dtype == bool else np.zeros(len(self.y), dtype=bool)
+        excluded, positives_excluded = block.count_excluded(labels)
+        rows, positives = len(labels) - excluded, np.count_nonzero(labels) - positives_excluded
+        defined = rows >= self.fewest_rows
+        return rows, defined & (positives > 0) & (positives < rows) if self.y.dtype == bool else defined
+
+    def margins(self, block: Block) -> np.ndarray:
+        """The score of each single row; for a pair, a number with the sign of its score gap."""
+        margins = np.empty(len(block))
+        sharing: dict[bytes, list[int]] = {}
+        for position in range(len(block)):
+            sharing.setdefault(block.excluded(position).tobytes(), []).append(position)
+        for positions in sharing.values():
+            fitted = self.fit_without(block.excluded(positions[0]))
+            first, second = block.first[positions], block.second[positions]
+            scores = self._scores(fitted, first if second[0] < 0 else np.r_[first, second])
+            if second[0] >= 0:
+                higher, lower = scores.reshape(2, -1)
+                scores = np.greater(higher, lower).astype(float) - np.less(higher, lower)
+            margins[positions] = scores
+        return margins
+
+    def fit_without(self, excluded: np.ndarray) -> Any:
+        train = np.flatnonzero(~unpack(excluded, len(self.y)))
+        estimator = self.reference
+        if self._random_states:
+            state = int(fold_seed(self.own_seed, excluded)) >> 33
+            estimator = clone(estimator).set_params(**dict.fromkeys(self._random_states, state))
+        return fit(estimator, self._rows(train), self.y[train])
+
+    @cached_property
+    def reference(self) -> Any:
+        """The estimator to refit."""
+        return self.estimator
+
+    @cached_property
+    def fewest_rows(self) -> int:
+        last = getattr(self.estimator, "steps", [("", self.estimator)])[-1][1]
+        neighbours = getattr(last, "n_neighbors", None) if hasattr(last, "kneighbors") else None
+        return neighbours or 2
+
+    @cached_property
+    def own_seed(self) -> int:
+        """The study's seed, mixed with the estimator's own."""
+        states = [
+            state.get_state()[1].tolist() if isinstance(state, np.random.RandomState) else state
+            for state in self._random_states.values()
+        ]
+        return zlib.crc32(repr([int(state) if np.isscalar(state) else state for state in states]).encode(), self.seed)
+
+    @cached_property
+    def _random_states(self) -> dict[str, Any]:
+        return settings_named(self.estimator, "random_state")
+
+    def _rows(self, rows: np.ndarray) -> Any:
+        return self.X.iloc[rows] if hasattr(self.X, "iloc") else self.X[rows]
+
+    def _scores(self, fitted: Any, rows: np.ndarray) -> np.ndarray:
+        features = self._rows(rows)
+        scores = score(fitted, features)
+        if np.isnan(scores).any():
+            raise ValueError("the model scored a test row as NaN")
+        # A matrix product can round equal rows differently, but they have to tie.
+        first_like: dict[Any, int] = {}
+        return scores[[first_like.setdefault(tuple(row), at) for at, row in enumerate(np.asarray(features).tolist())]]
+
+
+class FastPath(Refit):
+    """Gives the refit loop's margins without refitting. A fold that it cannot vouch for is refitted."""
+
+    # Settings that it honours or that change nothing. All others have to be at their defaults.
+    settings: ClassVar[frozenset[str]]
+    # Whether it beats one fit when many rows share a training set, as in k-fold.
+    serves_batches: ClassVar[bool] = False
+
+    @classmethod
+    def accepts(cls, estimator: Any, rows: int) -> bool:
+        defaults = type(estimator)().get_params()
+        return all(
+            name in cls.settings or (np.ndim(value) == 0 and value == defaults[name])
+            for name, value in estimator.get_params().items()
+        )
+
+    @property
+    def grain(self) -> int:
+        return self.folds_within_budget(0)
+
+    def folds_within_budget(self, bytes_a_zone: int) -> int:
+        """The block size whose zones, with this much kept beside each, fit in memory."""
+        zones = BYTES_FOR_A_BLOCK // (len(self.y) // 8 + 8 + bytes_a_zone)
+        return LARGEST_BLOCK if zones >= len(self.y) else max(1, min(zones // 2, LARGEST_BLOCK))
+
+    def shortcut(self, block: Block) -> np.ndarray:
+        """As `margins`, with NaN for a fold that has to be refitted."""
+        raise NotImplementedError
+
+    def margins(self, block: Block) -> np.ndarray:
+        margins = self.shortcut(block)
+        if (declined := np.isnan(margins)).any():
+            margins[declined] = super().margins(block[declined])
+        return margins
+
+
+def class_weights(setting: Any) -> tuple[float, float] | None:
+    """The fixed weights of negatives and positives, or None when each fold balances its own."""
+    if isinstance(setting, str):
+        return None
+    return float((setting or {}).get(0, 1)), float((setting or {}).get(1, 1))
+
+
+def has_plain_class_weights(estimator: Any) -> bool:
+    setting = estimator.class_weight
+    if not isinstance(setting, dict):
+        return True
+    return set(setting) <= {0, 1} and all(0 < weight < np.inf for weight in setting.values())

@@ -1,0 +1,38 @@
+"""How any estimator is fitted, and what its score is."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+
+
+def fit(estimator: Any, X: Any, y: np.ndarray) -> Any:
+    """A fitted copy. Labels reach it as 0 and 1, however the user spelt them."""
+    return clone(estimator).fit(X, y.astype(np.int64) if y.dtype == bool else y)
+
+
+def score(fitted: Any, X: Any) -> np.ndarray:
+    """`decision_function`, else the positive class's probability, else a regressor's prediction."""
+    if hasattr(fitted, "decision_function"):
+        scores = fitted.decision_function(X)
+    elif hasattr(fitted, "predict_proba"):
+        scores = fitted.predict_proba(X)[:, 1]
+    else:
+        scores = fitted.predict(X)
+    return np.asarray(scores, dtype=float).reshape(X.shape[0])
+
+
+def settings_named(estimator: Any, name: str) -> dict[str, Any]:
+    """The parameters of this name, in an estimator and in those nested in it."""
+    return {key: value for key, value in estimator.get_params().items() if key.rsplit("__")[-1] == name}
+
+
+class ReadyScore(ClassifierMixin, BaseEstimator):
+    """A ready map as a model: its one feature is the score, and nothing is learnt."""
+
+    def fit(self, X: Any, y: np.ndarray) -> "ReadyScore":
+        self.classes_ = np.unique(y)
+        return self
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        return np.asarray(X, dtype=float)[:, 0]

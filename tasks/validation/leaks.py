@@ -1,0 +1,33 @@
+"""Features that give the label away."""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+TOO_GOOD = 0.999
+LEAST_SURPRISE = math.log(1e6)
+
+
+def gives_label_away(column: pd.Series, labels: np.ndarray) -> bool:
+    """Whether one feature alone separates the classes, in a table so large that this is no accident."""
+    rows, positives = len(labels), int(labels.sum())
+    orderings = math.lgamma(rows + 1) - math.lgamma(positives + 1) - math.lgamma(rows - positives + 1)
+    if orderings < LEAST_SURPRISE:
+        return False
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        codes = column.cat.codes.to_numpy()
+        # A rare class is alone in its categories by accident when there are many of them.
+        return len(np.unique(codes[labels])) <= positives / 2 and not np.isin(codes[labels], codes[~labels]).any()
+    ranks = column.rank().to_numpy()
+    auc = (ranks[labels].mean() - (positives + 1) / 2) / (rows - positives)
+    return bool(max(auc, 1 - auc) >= TOO_GOOD)
+
+
+def looks_like_identifier(name: str, values: np.ndarray) -> bool:
+    """Whole numbers that count the rows, or that are named as an identifier."""
+    if not (values == np.round(values)).all():
+        return False
+    counts_rows = len(np.unique(values)) == len(values) > 20 and np.ptp(values) < 1.05 * len(values)
+    lower = name.casefold()
+    return bool(counts_rows or lower in ("id", "fid", "objectid", "index") or lower.endswith(("_id", " id")))

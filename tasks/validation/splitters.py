@@ -1,0 +1,81 @@
+"""The schemes as scikit-learn splitters, for `cross_val_score`, `GridSearchCV` and loops of one's own."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.model_selection import BaseCrossValidator
+
+from deadzone.errors import InputError
+from deadzone.tasks.geodesy import Ground, as_coordinates
+from deadzone.tasks.validation.arguments import as_groups, as_labels, as_radii, check_lengths, is_regression
+from deadzone.tasks.validation.bitsets import unpack
+from deadzone.tasks.validation.folds import Batches, Folds, Pairs
+from deadzone.tasks.validation.zones import Sites
+
+
+class _DeadZoneSplitter(BaseCrossValidator):
+    """Undefined folds, whose training set lacks a class, are left out."""
+
+    __metadata_request__split = {"groups": True}  # noqa: RUF012
+
+    def __init__(self, coords: ArrayLike, radius: float = 0, *, crs: Any = None) -> None:
+        self.coords, self.radius, self.crs = coords, radius, crs
+
+    def _folds(self, labels: np.ndarray | None, groups: np.ndarray | None, rows: int) -> Folds:
+        raise NotImplementedError
+
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        coords, (radius,) = as_coordinates(self.coords), as_radii([self.radius])
+        check_lengths(coords=coords, X=X, y=y, groups=groups)
+        labels, codes = None if y is None or is_regression(y) else as_labels(y)[0], as_groups(groups)
+        sites, folds = Sites.of(coords, Ground.at(coords, self.crs), codes), self._folds(labels, codes, len(coords))
+        for fold in range(folds.size):
+            test = folds.tests(fold)
+            train = np.flatnonzero(~unpack(sites.zones(test, radius, np.array([0, len(test)]))[0], len(coords)))
+            if len(train) and (labels is None or 0 < labels[train].sum() < len(train)):
+                yield train, test
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        return sum(1 for _ in self.split(X, y, groups))
+
+
+class LeavePairOut(_DeadZoneSplitter):
+    """Each test set is a positive and a negative, in that order. Training rows are over `radius` from both.
+
+    With `scoring="roc_auc"` a fold scores 1, ½ or 0, and the mean of these is the LPO–SCV estimate.
+    """
+
+    def __init__(
+        self, coords: ArrayLike, radius: float = 0, *, crs: Any = None, pairs: int = 50_000, seed: int = 0
+    ) -> None:
+        super().__init__(coords, radius, crs=crs)
+        self.pairs, self.seed = pairs, seed
+
+    def _folds(self, labels: np.ndarray | None, groups: np.ndarray | None, rows: int) -> Folds:
+        if labels is None:
+            raise InputError("LeavePairOut needs y, with two classes.")
+        return Pairs.of(labels, self.pairs, self.seed)
+
+
+class LeaveOneOut(_DeadZoneSplitter):
+    """Each test set is one row. Training rows are over `radius` from it."""
+
+    def _folds(self, labels: np.ndarray | None, groups: np.ndarray | None, rows: int) -> Folds:
+        return Batches.single(np.arange(rows))
+
+
+class DeadZoneKFold(_DeadZoneSplitter):
+    """Shuffled folds, stratified if y has two classes. Training rows are over `radius` from every test row."""
+
+    def __init__(
+        self, coords: ArrayLike, radius: float = 0, *, crs: Any = None, folds: int = 10, seed: int = 0
+    ) -> None:
+        super().__init__(coords, radius, crs=crs)
+        self.folds, self.seed = folds, seed
+
+    def _folds(self, labels: np.ndarray | None, groups: np.ndarray | None, rows: int) -> Folds:
+        return Batches.stratified(np.zeros(rows, bool) if labels is None else labels, groups, self.folds, self.seed)

@@ -1,0 +1,122 @@
+"""Plan the folds of some classifiers, and collect their outcomes as AUC by model, scheme and radius."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from deadzone.storage.journal import Journal
+from deadzone.tasks.geodesy import Ground
+from deadzone.tasks.learners.routes import choose_route
+from deadzone.tasks.validation.folds import Batches, Folds, Pairs
+from deadzone.tasks.validation.outcomes import Auc, averaged_auc, pair_auc, pooled_auc
+from deadzone.tasks.validation.zones import Sites
+from deadzone.workflows.validation.fold_jobs import FoldJob, fold_jobs
+
+# The two k-fold schemes reduce the same fits.
+FOLDS_OF_SCHEME = {"lpo": "lpo", "loo": "loo", "kfold-pooled": "kfold", "kfold-averaged": "kfold"}
+FIGURES = [field.name for field in fields(Auc)]
+
+
+@dataclass(frozen=True, eq=False)
+class AucPlan:
+    models: Mapping[str, tuple[Any, Any]]  # an estimator and its features
+    labels: np.ndarray
+    coords: np.ndarray
+    ground: Ground
+    groups: np.ndarray | None
+    radii: Sequence[float]
+    schemes: Sequence[str]
+    pairs: int
+    k: int  # of k-fold
+    hold_out_groups: bool
+    seed: int
+    folds_per_task: int | None = None
+
+    @cached_property
+    def deposits(self) -> np.ndarray:
+        return np.arange(len(self.labels)) if self.groups is None else np.unique(self.groups, return_inverse=True)[1]
+
+    @cached_property
+    def folds(self) -> dict[str, Folds]:
+        held_together = self.groups if self.hold_out_groups else None
+        makers = {
+            "lpo": lambda: Pairs.of(self.labels, self.pairs, self.seed),
+            "loo": lambda: Batches.single(np.arange(len(self.labels))),
+            "kfold": lambda: Batches.stratified(self.labels, held_together, self.k, self.seed),
+        }
+        return {kind: makers[kind]() for kind in dict.fromkeys(FOLDS_OF_SCHEME[scheme] for scheme in self.schemes)}
+
+    @cached_property
+    def jobs(self) -> dict[tuple[str, str], list[FoldJob]]:
+        """By model and kind of fold, a job for each radius."""
+        sites = Sites.of(self.coords, self.ground, self.groups if self.hold_out_groups else None)
+        return {
+            (name, kind): fold_jobs(
+                name,
+                kind,
+                choose_route(estimator, X, self.labels, self.seed, batches=kind == "kfold"),
+                [folds] * len(self.radii),
+                sites,
+                self.radii,
+                self.folds_per_task,
+            )
+            for name, (estimator, X) in self.models.items()
+            for kind, folds in self.folds.items()
+        }
+
+    @property
+    def all_jobs(self) -> list[FoldJob]:
+        return [job for jobs in self.jobs.values() for job in jobs]
+
+    def collect(self, journal: Journal) -> xr.Dataset:
+        """One job's records are in memory at a time."""
+        jobs = [[self.jobs[name, FOLDS_OF_SCHEME[scheme]] for scheme in self.schemes] for name in self.models]
+        found = [
+            self.reduce(scheme, job.work.folds, job.records(journal))
+            for of_model in jobs
+            for scheme, of_scheme in zip(self.schemes, of_model, strict=True)
+            for job in of_scheme
+        ]
+        shape = len(self.models), len(self.schemes), len(self.radii)
+        return xr.Dataset(
+            {
+                figure: (("model", "scheme", "radius"), np.reshape([getattr(auc, figure) for auc in found], shape))
+                for figure in FIGURES
+            },
+            {
+                "model": list(self.models),
+                "scheme": list(self.schemes),
+                "radius": list(self.radii),
+                "route": (("model", "scheme"), [[each[0].work.route.name for each in of_model] for of_model in jobs]),
+            },
+        )
+
+    def reduce(self, scheme: str, folds: Folds, records: np.ndarray) -> Auc:
+        if isinstance(folds, Pairs):
+            return pair_auc(folds, records, self.deposits)
+        return (averaged_auc if scheme == "kfold-averaged" else pooled_auc)(folds, records, self.labels, self.deposits)
+
+    def notes(self, dataset: xr.Dataset) -> list[str]:
+        """Why figures are missing, or rest on a part of the pairs."""
+        notes = []
+        for (name, kind), jobs in self.jobs.items():
+            fewest = jobs[0].work.route.fewest_rows
+            cause = "leave only one class" + (f", or fewer than its {fewest} neighbours," if fewest > 2 else "")
+            for scheme in (scheme for scheme in self.schemes if FOLDS_OF_SCHEME[scheme] == kind):
+                at = list(self.models).index(name), list(self.schemes).index(scheme)
+                scored, skipped = dataset["pairs_scored"].values[at], dataset["pairs_skipped"].values[at]
+                lost = [
+                    f"{f'{bad:,} of {bad + good:,}' if good else 'all'} pairs at radius {radius:,.10g}"
+                    + ("" if good else " (no AUC)")
+                    for radius, good, bad in zip(self.radii, scored, skipped, strict=True)
+                    if bad or not good
+                ]
+                if lost:
+                    notes.append(f"{name}, {scheme}: skipped {'; '.join(lost)}. The dead zones {cause} to train on.")
+        return notes
