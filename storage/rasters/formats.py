@@ -1,0 +1,45 @@
+"""From a path to its layers, by the reader that suits the file."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from deadzone.errors import InputError
+from deadzone.storage.exports import file_stem
+from deadzone.storage.rasters.raster import Raster, unreadable
+
+NETCDF_SIGNATURES = (b"CDF", b"\x89HDF")
+ZARR_MARKERS = (".zgroup", "zarr.json")
+SURFER_SIGNATURES = (b"DSAA", b"DSBB", b"DSRB", b"HGPC")  # these and Northwood's share `.grd` with Geosoft
+SIDE_FILES = (".xml", ".ovr", ".msk", ".aux", ".rrd", ".prj", ".hdr", ".tfw", ".wld", ".gi", ".qml", ".dbf", ".cpg")
+
+
+def is_zarr(path: Path) -> bool:
+    return any((path / marker).exists() for marker in ZARR_MARKERS)
+
+
+def read_rasters(path: Path) -> list[Raster]:
+    """A file's only layer is named after the file, and several after their bands."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Paths in a study are relative to the study file.")
+    with unreadable(path):
+        signature = b""
+        if path.is_file():
+            with path.open("rb") as file:
+                signature = file.read(4)
+        if is_zarr(path) or signature.startswith(NETCDF_SIGNATURES):
+            from deadzone.storage.rasters.labelled import labelled_rasters as reader
+        elif path.suffix.lower() == ".grd" and signature not in SURFER_SIGNATURES and not _has_header(path):
+            from deadzone.storage.rasters.geosoft import geosoft_rasters as reader
+        else:
+            from deadzone.storage.rasters.gdal import gdal_rasters as reader  # type: ignore[assignment]
+        rasters = reader(path)
+    if not rasters:
+        raise InputError(f"{path} holds no grid with x and y (or lon and lat) coordinates. Export it as a GeoTIFF.")
+    if len(rasters) == 1 and not is_zarr(path):
+        return [replace(rasters[0], name=file_stem(path.stem))]
+    return [replace(raster, name=file_stem(raster.name)) for raster in rasters]
+
+
+def _has_header(path: Path) -> bool:
+    """Whether a `.grd` is one half of an R raster or of a raw grid."""
+    return path.with_suffix(".gri").exists() or path.with_suffix(".hdr").exists()

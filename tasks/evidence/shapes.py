@@ -1,0 +1,98 @@
+"""Vector shapes on a grid: carried to its CRS, cut into segments, or burnt into cells."""
+
+from itertools import combinations
+
+import numpy as np
+import shapely
+
+from deadzone.tasks.evidence.grid import Grid, Window, as_crs, transformer
+from deadzone.tasks.geodesy import EARTH_RADIUS
+
+LONGEST_EDGE_METRES = 1000.0  # a straight edge bends in another CRS, but by centimetres over this length
+
+
+def units_per_metre(crs: str) -> float:
+    """Along a meridian, for a CRS in degrees."""
+    parsed = as_crs(crs)
+    return float(1 / parsed.axis_info[0].unit_conversion_factor / (EARTH_RADIUS if parsed.is_geographic else 1))
+
+
+def repaired(shapes: np.ndarray) -> np.ndarray:
+    """Polygons that cross themselves are mended, and lines of no length become points."""
+    mended, broken = shapes.copy(), ~shapely.is_valid(shapes) & ~shapely.is_missing(shapes)
+    mended[broken] = shapely.make_valid(shapes[broken], method="structure", keep_collapsed=True)
+    return mended
+
+
+def on_grid(shapes: np.ndarray, crs: str, grid: Grid) -> np.ndarray:
+    """Shapes in the grid's CRS. One that the CRS cannot hold, on the far side of the Earth, is None."""
+    if transformer(crs, grid.crs) is not None or grid.ground.spherical:
+        shapes = shapely.segmentize(shapes, LONGEST_EDGE_METRES * units_per_metre(crs))
+    xy, owners = shapely.get_coordinates(shapes, return_index=True)
+    moved = grid.adopt(xy, crs)
+    lost = ~np.isfinite(moved).all(axis=1)
+    placed = shapely.set_coordinates(shapes.copy(), np.where(lost[:, None], 0, moved))
+    placed[owners[lost]] = None
+    return placed
+
+
+def single_parts(shapes: np.ndarray) -> np.ndarray:
+    parts = shapely.get_parts(shapely.get_parts(shapes))  # a collection may hold multi-part shapes
+    return parts[~shapely.is_empty(parts)]
+
+
+def polygons_of(shapes: np.ndarray) -> np.ndarray:
+    parts = single_parts(shapes)
+    return parts[shapely.get_dimensions(parts) == 2]
+
+
+def segments(shapes: np.ndarray, grid: Grid) -> np.ndarray:
+    """Every edge as two `Ground.points`, with shape (n, 2, 2 or 3). A point is an edge of no length."""
+    parts = single_parts(shapes)
+    dimensions = shapely.get_dimensions(parts)
+    lines = np.concatenate([parts[dimensions == 1], shapely.get_rings(parts[dimensions == 2])])
+    xy, owners = shapely.get_coordinates(lines, return_index=True)
+    joined = owners[1:] == owners[:-1]
+    points = shapely.get_coordinates(parts[dimensions == 0])
+    ends = np.concatenate([xy[:-1][joined], points]), np.concatenate([xy[1:][joined], points])
+    return np.stack([grid.ground.points(end) for end in ends], axis=1)
+
+
+def contacts(shapes: np.ndarray, units: np.ndarray, tolerance: float) -> np.ndarray:
+    """The lines along which polygons of different units meet, across gaps and overlaps within `tolerance`."""
+    tree = shapely.STRtree(shapes)
+    first, second = tree.query(shapes, predicate="dwithin", distance=tolerance)
+    names = np.unique(units)
+    meeting = set(zip(units[first].tolist(), units[second].tolist(), strict=True))
+    outlines = {name: shapely.union_all(polygons_of(shapes[units == name])).boundary for name in names.tolist()}
+    rims = {name: shapely.buffer(line, tolerance, quad_segs=2) for name, line in outlines.items()}
+    lines = [
+        shapely.intersection(outlines[one], rims[other])
+        for one, other in combinations(outlines, 2)
+        if (one, other) in meeting
+    ]
+    return single_parts(np.array(lines, dtype=object))
+
+
+def burn(shapes: np.ndarray, values: np.ndarray, grid: Grid, window: Window, *, touched: bool = False) -> np.ndarray:
+    """The value of the last shape that covers each cell's centre (or touches the cell), and NaN elsewhere."""
+    from rasterio.features import rasterize
+
+    cells = np.full((window[0].stop - window[0].start, window[1].stop - window[1].start), np.nan)
+    west, south, east, north = grid.bounds_of(window)
+    margin = grid.transform.a
+    near = shapely.clip_by_rect(shapes, west - margin, south - margin, east + margin, north + margin)
+    present = ~shapely.is_empty(near) & ~shapely.is_missing(near)
+    if present.any():
+        pairs = zip(near[present], values[present].tolist(), strict=True)
+        rasterize(pairs, out=cells, transform=grid.transform_of(window), all_touched=touched)
+    return cells
+
+
+def covered(polygons: np.ndarray, grid: Grid, window: Window) -> np.ndarray:
+    """Whether each cell's centre lies in a polygon."""
+    return burn(polygons, np.ones(len(polygons)), grid, window) == 1
+
+
+def categories(polygons: np.ndarray, codes: np.ndarray, elsewhere: float, grid: Grid, window: Window) -> np.ndarray:
+    return np.nan_to_num(burn(polygons, codes, grid, window), nan=elsewhere)

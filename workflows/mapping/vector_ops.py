@@ -1,0 +1,148 @@
+"""Layers derived from vector files and point samples."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from deadzone.errors import InputError, suggestion
+from deadzone.workflows.mapping.features import Selection, Source
+from deadzone.workflows.mapping.operation import Context, Operation, Radius
+from deadzone.workflows.mapping.windows import Recipe
+
+Units = Annotated[list[str | int], Field(min_length=1)]
+
+
+class VectorOperation(Operation, Source):
+    def select(self, default_crs: Any) -> Selection:
+        return self.read(default_crs, [getattr(self, "column", None)])
+
+    def _shapes(self, context: Context) -> np.ndarray:
+        """One for each row of the file, or None."""
+        import shapely
+
+        shapes = context.selections[self.name].on(context.grid)
+        west, south, east, north = context.grid.bounds
+        # Features outside the grid count, but a file that lies wholly far away has the wrong CRS.
+        nearest = np.fmin.reduce(shapely.distance(shapely.envelope(shapes), shapely.box(west, south, east, north)))
+        if not nearest < 10 * max(east - west, north - south, 5000 * self._units_per_metre(context.grid.crs)):
+            raise InputError(f"all of {self.path} lies far from the grid. Check its CRS, and the order of x and y.")
+        return shapes
+
+    def _polygons(self, shapes: np.ndarray) -> np.ndarray:
+        """Which rows are polygons."""
+        import shapely
+
+        if not (found := shapely.get_dimensions(shapes) == 2).any():
+            raise InputError(f"{self.path} holds no polygons. Give a map of areas.")
+        return found
+
+    @staticmethod
+    def _units_per_metre(crs: str) -> float:
+        from deadzone.tasks.evidence.shapes import units_per_metre
+
+        return units_per_metre(crs)
+
+
+class Distance(VectorOperation):
+    edges: bool = False
+
+    def recipe(self, context: Context) -> Recipe:
+        from deadzone.tasks.evidence.proximity import distance
+        from deadzone.tasks.evidence.shapes import polygons_of, segments
+
+        shapes = self._shapes(context)
+        ends, polygons = segments(shapes, context.grid), polygons_of(shapes[:0] if self.edges else shapes)
+        return self._recipe(context, partial(distance, ends, polygons), data=(ends, len(polygons)))
+
+
+class ContactDistance(VectorOperation):
+    column: str
+    between: Annotated[list[Units], Field(min_length=1, max_length=2)] | None = None
+    tolerance: Radius = 1.0
+
+    def recipe(self, context: Context) -> Recipe:
+        from deadzone.tasks.evidence.proximity import distance
+        from deadzone.tasks.evidence.shapes import contacts, on_grid, segments
+
+        selection = context.selections[self.name]
+        units = _unit_names(selection, self.column)
+        kept = self._polygons(self._shapes(context)) & (units != "")
+        if self.between:
+            known = sorted(set(units[kept]))
+            sides = [[str(unit) for unit in side] for side in self.between]
+            for unit in (unit for side in sides for unit in side if unit not in known):
+                raise InputError(f"{self.path}, column '{self.column}' has no '{unit}'. {suggestion(unit, known)}")
+            kept &= len(sides) == 1 or np.isin(units, sides[0] + sides[1])
+            units = np.isin(units, sides[0])
+        lines = contacts(selection.shapes[kept], units[kept], self.tolerance * self._units_per_metre(selection.crs))
+        if not len(lines):
+            raise InputError(f"these units never meet in {self.path}. Choose others, or give a larger tolerance.")
+        ends = segments(on_grid(lines, selection.crs, context.grid), context.grid)
+        return self._recipe(context, partial(distance, ends, lines[:0]), data=ends)
+
+
+class LineDensity(VectorOperation):
+    radius: Radius
+
+    def recipe(self, context: Context) -> Recipe:
+        from deadzone.tasks.evidence.proximity import density
+        from deadzone.tasks.evidence.shapes import segments
+
+        ends = segments(self._shapes(context), context.grid)
+        if (ends[:, 0] == ends[:, 1]).all():
+            raise InputError(f"{self.path} holds no lines. Give lines, or polygons for their outlines.")
+        return self._recipe(context, partial(density, ends, self.radius), data=ends)
+
+
+class Categories(VectorOperation):
+    column: str
+    fill: str | None = None
+
+    def recipe(self, context: Context) -> Recipe:
+        import shapely
+
+        from deadzone.tasks.evidence.shapes import categories
+
+        shapes, units = self._shapes(context), _unit_names(context.selections[self.name], self.column)
+        kept = self._polygons(shapes) & (units != "")
+        names = sorted({*units[kept].tolist(), *filter(None, [self.fill])})
+        numbered = all(name.isdecimal() and str(int(name)) == name and int(name) < 2**24 for name in names)
+        codes = {name: int(name) if numbered else position for position, name in enumerate(names, 1)}
+        values = np.array([codes[unit] for unit in units[kept]], dtype=float)
+        compute = partial(categories, shapes[kept], values, codes.get(str(self.fill), np.nan) if self.fill else np.nan)
+        legend = {} if numbered else {code: name for name, code in codes.items()}
+        return self._recipe(context, compute, data=(shapely.to_wkb(shapes[kept]), values, names), legend=legend)
+
+
+class Idw(VectorOperation):
+    column: str
+    power: Annotated[float, Field(gt=0, le=20)] = 2
+    neighbours: Annotated[int, Field(ge=1, le=1000)] = 12
+    radius: Radius | None = None
+
+    def recipe(self, context: Context) -> Recipe:
+        import shapely
+
+        from deadzone.storage.assays import assay_values
+        from deadzone.tasks.evidence.interpolation import InverseDistance
+
+        table, shapes = context.selections[self.name].table, self._shapes(context)
+        if (others := shapely.get_dimensions(shapes) > 0).any():
+            raise table.error("geometry", others, "not a point. Give each sample a point.")
+        values = assay_values(table, self.column)
+        xy, rows = shapely.get_coordinates(np.where(np.isnan(values), np.array(None), shapes), return_index=True)
+        if not len(rows):
+            raise InputError(f"{self.path}, column '{self.column}' has no values. Choose another column.")
+        points = context.grid.ground.points(xy)
+        compute = InverseDistance.of(points, values[rows], self.power, self.neighbours, self.radius)
+        return self._recipe(context, compute, data=(compute.points, compute.values))
+
+
+def _unit_names(selection: Selection, column: str) -> np.ndarray:
+    """A column as text, with 12 for 12.0 and "" for no value."""
+    names = selection.table.text(column, gaps=True).fillna("").str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
+    return np.asarray(names, dtype=str)
