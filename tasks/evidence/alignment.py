@@ -19,7 +19,7 @@ def align(read: Read, source: Grid, grid: Grid, window: Window, dtype: np.dtype,
     wanted = [
         first + step * np.arange(span.start, span.stop) for (first, step), span in zip(origin, window, strict=True)
     ]
-    rows, cols = (np.flatnonzero((0 <= line) & (line < end)) for line, end in zip(wanted, source.shape, strict=True))
+    rows, cols = (np.flatnonzero((line >= 0) & (line < end)) for line, end in zip(wanted, source.shape, strict=True))
     values = np.full((len(wanted[0]), len(wanted[1])), np.nan, dtype)
     if len(rows) and len(cols):
         found = read(*(slice(line.min(), line.max() + 1) for line in (wanted[0][rows], wanted[1][cols])))

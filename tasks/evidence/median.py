@@ -44,28 +44,42 @@ def _medians(ranks: np.ndarray, ordered: np.ndarray, spans: np.ndarray, halo: in
         for offset, span in enumerate(spans[row]):
             for rank in ranks[row + offset, halo - span : halo + span + 1]:
                 if rank >= 0:
-                    bits[rank >> 6] ^= ONE << np.uint64(rank & 63)
+                    _flip(bits, rank)
                     count += 1
         for col in range(out.shape[1]):
-            for offset in range(spans.shape[1] if col else 0):
-                if (span := spans[row, offset]) >= 0:
-                    leaving, entering = (
-                        ranks[row + offset, col + halo - span - 1],
-                        ranks[row + offset, col + halo + span],
-                    )
-                    if leaving >= 0:
-                        bits[leaving >> 6] ^= ONE << np.uint64(leaving & 63)
-                        count -= 1
-                        below -= (leaving >> 6) < word
-                    if entering >= 0:
-                        bits[entering >> 6] ^= ONE << np.uint64(entering & 63)
-                        count += 1
-                        below += (entering >> 6) < word
+            if col:
+                gained, sunk = _slide(ranks[row:], spans[row], col + halo, bits, word)
+                count, below = count + gained, below + sunk
             if count:
                 lower, word, below = _select(bits, (count - 1) // 2, word, below)
                 upper, word, below = _select(bits, count // 2, word, below)
                 out[row, col] = (ordered[lower] + ordered[upper]) / 2
     return out
+
+
+@compiled
+def _slide(ranks: np.ndarray, spans: np.ndarray, centre: int, bits: np.ndarray, word: int) -> tuple[int, int]:
+    """Move one column on. Gives the change in members, and in members before `word`."""
+    gained = sunk = 0
+    for row in range(len(spans)):
+        span = spans[row]
+        if span < 0:
+            continue
+        leaving, entering = ranks[row, centre - span - 1], ranks[row, centre + span]
+        if leaving >= 0:
+            _flip(bits, leaving)
+            gained -= 1
+            sunk -= int(leaving < 64 * word)
+        if entering >= 0:
+            _flip(bits, entering)
+            gained += 1
+            sunk += int(entering < 64 * word)
+    return gained, sunk
+
+
+@compiled
+def _flip(bits: np.ndarray, rank: int) -> None:
+    bits[np.uint64(rank >> 6)] ^= ONE << np.uint64(rank & 63)
 
 
 @compiled

@@ -74,13 +74,13 @@ class GridSettings(Section):
 
 
 class Evidence(Section):
-    layers: Names = []
-    categorical: Names = []
-    exclude: Names = []
+    layers: Names = Field(default=[])
+    categorical: Names = Field(default=[])
+    exclude: Names = Field(default=[])
     crs: str | int | dict[str, str | int] | None = None
-    nodata: dict[str, Annotated[list[float], BeforeValidator(_listed)]] = {}
+    nodata: dict[str, Annotated[list[float], BeforeValidator(_listed)]] = Field(default={})
     grid: GridSettings = GridSettings()
-    derived: Annotated[list[Annotated[Operation, PlainValidator(_operation)]], Field(max_length=1000)] = []
+    derived: Annotated[list[Annotated[Operation, PlainValidator(_operation)]], Field(max_length=1000)] = Field(default=[])
 
     @property
     def default_crs(self) -> str | int | None:
