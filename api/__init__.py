@@ -11,6 +11,7 @@ _HOMES = {
     "run": "workflows.running",
     "check": "workflows.running",
     "predict": "workflows.running",
+    "status": "workflows.status",
     "evaluate": "workflows.validation.evaluate",
     "LeavePairOut": "tasks.validation.splitters",
     "LeaveOneOut": "tasks.validation.splitters",

@@ -1,5 +1,6 @@
 """The command line."""
 
+import signal
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -9,6 +10,8 @@ import typer
 
 import deadzone
 from deadzone.errors import InputError, RunError
+
+INTERRUPTED = 130  # typer's exit status after Ctrl-C
 
 app = typer.Typer(
     help="How far a spatial model can be trusted, and where to look next.",
@@ -58,10 +61,30 @@ def run(
     out: Annotated[Path | None, typer.Option(help="The run folder. [default: runs/STUDY]")] = None,
     workers: Workers = None,
     scheduler: Annotated[str | None, typer.Option(help="A Dask scheduler's address or file.")] = None,
+    cluster: Annotated[Path | None, typer.Option(metavar="FILE", help="Start workers in a batch queue.")] = None,
     folds_per_task: Annotated[int | None, typer.Option(min=1, help="[default: a second's worth]")] = None,
 ) -> None:
     """Start a study, or resume it."""
-    _show(deadzone.run(study, out, workers=workers, scheduler=scheduler, folds_per_task=folds_per_task))
+    _show(
+        deadzone.run(study, out, workers=workers, scheduler=scheduler, cluster=cluster, folds_per_task=folds_per_task)
+    )
+
+
+@app.command()
+def status(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
+    """Show a run's progress and its results so far, also while it runs."""
+    _show(deadzone.status(folder))
+
+
+@app.command()
+def job_script(
+    cluster: Annotated[Path, typer.Argument(metavar="FILE", help="A cluster file.")],
+    out: Annotated[Path, typer.Option(help="The run folder.")] = Path("runs/STUDY"),
+) -> None:
+    """Print the script that `run --cluster FILE` would submit, and submit nothing."""
+    from deadzone.workflows import running
+
+    print(running.job_script(cluster, out))
 
 
 @app.command()
@@ -84,8 +107,15 @@ def _show(results: "deadzone.Results") -> None:
 
 
 def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that batch jobs are cancelled
+    if hasattr(signal, "SIGHUP"):
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)  # a study outlives a dropped connection
     try:
         app(prog_name="deadzone")
+    except SystemExit as stop:
+        if stop.code == INTERRUPTED:
+            sys.exit("Stopped. Finished work is kept: the same command goes on from here.")
+        raise
     except (InputError, RunError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

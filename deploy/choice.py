@@ -7,7 +7,10 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import TYPE_CHECKING
 
+from deadzone.deploy.batch import batch_workers
 from deadzone.deploy.local import local_workers
+from deadzone.deploy.queues import Queue
+from deadzone.deploy.scheduler import scheduler_address, scheduler_workers
 from deadzone.deploy.workers import Workers
 from deadzone.errors import InputError
 
@@ -18,11 +21,20 @@ Connect = Callable[[], AbstractContextManager[Workers]]
 
 
 def choose_workers(
-    *, client: Client | None = None, workers: int | None = None, scheduler: str | None = None
+    *,
+    client: Client | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    cluster: Queue | None = None,
 ) -> Connect:
     """Check the options now; start nothing until the result is called."""
+    options = {"client": client, "workers": workers, "scheduler": scheduler, "cluster": cluster}
+    if len(given := [name for name, value in options.items() if value is not None]) > 1:
+        raise InputError(f"{' and '.join(given)} each say where tasks run. Give only one of them.")
     if workers is not None and workers < 1:
         raise InputError(f"workers is {workers}. Give 1 or more.")
     if client is not None:
-        return partial(nullcontext, Workers(client))
-    return partial(local_workers, workers)
+        return lambda: nullcontext(Workers(client))
+    if scheduler is not None:
+        return partial(scheduler_workers, scheduler_address(scheduler))
+    return partial(local_workers, workers) if cluster is None else partial(batch_workers, cluster)

@@ -2,11 +2,29 @@
 
 import logging
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from importlib.machinery import ModuleSpec
+from pathlib import Path
 
-from deadzone.deploy.workers import Workers
+from deadzone.deploy.workers import OWN_CLUSTER, Demand, Workers
+from deadzone.errors import RunError
+
+SECONDS_WITHOUT_WORKERS = 60
+
+
+@dataclass
+class LocalWorkers(Workers):
+    _last_seen: float = field(default_factory=time.monotonic)
+
+    def survey(self, demand: Demand, paths: Collection[Path]) -> dict[str, int]:
+        if threads := self.threads():
+            self._last_seen = time.monotonic()
+        elif time.monotonic() - self._last_seen > SECONDS_WITHOUT_WORKERS:
+            raise RunError("The local workers died and do not restart. Free some memory, or use fewer --workers.")
+        return threads
 
 
 @contextmanager
@@ -16,20 +34,22 @@ def local_workers(count: int | None = None) -> Iterator[Workers]:
     from dask.system import CPU_COUNT
     from distributed import Client, LocalCluster
 
-    with (
-        dask.config.set({"distributed.scheduler.allowed-failures": 0}),  # the executor retries
-        _main_script_hidden(),
-        LocalCluster(
-            n_workers=count or CPU_COUNT,
-            threads_per_worker=1,
-            protocol="tcp",
-            host="127.0.0.1",
-            dashboard_address="127.0.0.1:0",
-            silence_logs=logging.CRITICAL,
-        ) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
-        yield Workers(client, on_this_machine=True)
+    with ExitStack() as stack:
+        stack.enter_context(dask.config.set(OWN_CLUSTER))
+        stack.enter_context(_main_script_hidden())
+        try:
+            cluster = LocalCluster(
+                n_workers=count or CPU_COUNT,
+                threads_per_worker=1,
+                protocol="tcp",
+                host="127.0.0.1",
+                dashboard_address="127.0.0.1:0",
+                silence_logs=logging.CRITICAL + 1,
+            )
+        except RuntimeError as error:
+            raise RunError(f"The local workers did not start: {error.__cause__ or error}") from error
+        stack.enter_context(cluster)
+        yield LocalWorkers(stack.enter_context(Client(cluster, set_as_default=False)))
 
 
 @contextmanager

@@ -82,10 +82,6 @@ class Journal:
                 files[segment].seek(offset)
                 yield start, stop, files[segment].read(size)
 
-    def read(self, key: str) -> bytes:
-        """The payloads of a key whose units are all there, joined."""
-        return b"".join(payload for _, _, payload in self.blocks(key))
-
     def close(self) -> None:
         if self._file is not None:
             file, self._file = self._file, None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -13,10 +13,13 @@ from filelock import FileLock, Timeout
 
 from deadzone.errors import InputError
 from deadzone.storage.atomic import remove, whole
+from deadzone.storage.status import clear_status
 
 FORMAT = 1
 MANIFEST = "deadzone.json"
 LOCK = ".lock"
+DEMO_INPUTS = "demo-inputs"
+REMEDY = "Choose a new or empty folder with --out."
 
 
 @dataclass
@@ -69,6 +72,7 @@ class RunFolder:
             else:
                 folder.manifest.finished = False
                 folder._save()
+                clear_status(path)
                 for name in folder.manifest.outputs:
                     if (path / name).parent.resolve().is_relative_to(path.resolve()) and ".." not in name:
                         remove(path / name)
@@ -105,16 +109,22 @@ def is_running(path: Path) -> bool:
     return True
 
 
+def refuse_unless_new(path: Path, allowed: Collection[str]) -> None:
+    """Refuse a path that holds anything but these names, or what a run leaves in its first instant."""
+    if path.is_file():
+        raise InputError(f"{path} is a file. {REMEDY}")
+    leftovers = {LOCK, f".{MANIFEST}.partial", f".{DEMO_INPUTS}.partial"}
+    if path.is_dir() and {entry.name for entry in path.iterdir()} - {*leftovers, *allowed}:
+        raise InputError(f"{path} holds files that are not this study's run. {REMEDY}")
+
+
 def _refuse_foreign(path: Path, wanted: Manifest) -> None:
-    remedy = "Choose a new or empty folder with --out."
     if (path / MANIFEST).exists():
         held = RunFolder.read(path).manifest
         if held.kind != wanted.kind or (held.study != wanted.study and held.inputs != wanted.inputs):
-            raise InputError(f"{path} holds the run of another study, {Path(held.study).name}. {remedy}")
-    elif path.is_file():
-        raise InputError(f"{path} is a file. {remedy}")
-    elif path.is_dir() and {entry.name for entry in path.iterdir()} - {LOCK, f".{MANIFEST}.partial"}:
-        raise InputError(f"{path} holds files that are not a deadzone run. {remedy}")
+            raise InputError(f"{path} holds the run of another study, {Path(held.study).name}. {REMEDY}")
+    else:
+        refuse_unless_new(path, allowed=[DEMO_INPUTS])
 
 
 @contextmanager

@@ -6,11 +6,14 @@ import math
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from statistics import median_low
 
+from deadzone.deploy.workers import Demand
 from deadzone.storage.journal import Journal
 from deadzone.workflows.jobs import Delivery, Job, Order
 
 FASTEST_GROWTH = 8
+TRIALS_OF_A_FAMILY = 3
 UNITS_LOST_BEFORE_GIVING_UP = 3
 
 
@@ -19,19 +22,19 @@ class Family:
     """What is known of jobs whose units cost about the same."""
 
     left: int = 0
-    deliveries: int = 0
-    started: bool = False
-    last_block: int = 0
-    units: float = 0  # a fading sum, as is `seconds`
-    seconds: float = 0
+    orders: int = 0
+    largest_block: int = 0
+    rates: deque[float] = field(default_factory=lambda: deque(maxlen=9))  # seconds a unit, in the last blocks
     failures: int = 0
 
-    def measure(self, units: int, seconds: float) -> None:
-        # The first blocks are mostly imports and compiling.
-        memory = 0.8 if self.deliveries > 4 else 0.0
-        self.units, self.seconds = memory * self.units + units, memory * self.seconds + seconds
-        self.last_block = max(units, self.last_block)
-        self.deliveries += 1
+    @property
+    def rate(self) -> float:
+        """A median, because a worker's first block is mostly imports and compiling."""
+        return max(median_low(self.rates), 1e-9)
+
+    @property
+    def timed(self) -> bool:
+        return len(self.rates) >= TRIALS_OF_A_FAMILY
 
 
 @dataclass
@@ -61,8 +64,8 @@ class Backlog:
     def take(self, seconds: float) -> tuple[Job, Order] | None:
         """The next block that may start. Each family is tried early, which prices the whole plan."""
         untried = []
-        if not all(family.started for family in self.families.values()):
-            untried = [job for job in self.gaps if not self.family(job).started]
+        if any(family.left and family.orders < TRIALS_OF_A_FAMILY for family in self.families.values()):
+            untried = [job for job in self.gaps if self.family(job).orders < TRIALS_OF_A_FAMILY]
         for job in (*untried, *self.gaps) if untried else self.gaps:
             start, stop = self.gaps[job][0]
             if start >= (released := job.released(self.journal)):
@@ -73,7 +76,7 @@ class Backlog:
                 self.gaps[job].appendleft((end, stop))
             elif not self.gaps[job]:
                 del self.gaps[job]
-            self.family(job).started = True
+            self.family(job).orders += 1
             limit = math.inf if job.block else 2 * seconds
             return job, Order(start, end, job.grain, limit, job.arguments(start, self.journal))
         return None
@@ -82,8 +85,9 @@ class Backlog:
         if units := delivery.stop - order.start:
             self.journal.append(job.key, order.start, delivery.stop, delivery.payload)
             self.done += units
-            self.family(job).left -= units
-            self.family(job).measure(units, delivery.seconds)
+            family = self.family(job)
+            family.left, family.largest_block = max(family.left - units, 0), max(family.largest_block, units)
+            family.rates.append(delivery.seconds / units)
         self.put_back(job, [(delivery.stop, order.stop)])
 
     def put_back(self, job: Job, ranges: Iterable[tuple[int, int]]) -> None:
@@ -97,19 +101,25 @@ class Backlog:
         family = self.family(job)
         family.failures += UNITS_LOST_BEFORE_GIVING_UP if for_good else 1
         if family.failures >= UNITS_LOST_BEFORE_GIVING_UP:
-            family.started, family.left = True, 0
+            family.left = 0
             self.gaps = {other: gaps for other, gaps in self.gaps.items() if self.family(other) is not family}
 
     def seconds_left(self) -> float | None:
-        """On one worker, or None until every family has been timed."""
-        waiting = [family for family in self.families.values() if family.left > 0]
-        if any(not family.units for family in waiting):
+        """On one worker, or None until every family with much to do has been timed."""
+        if any(family.left > TRIALS_OF_A_FAMILY and not family.timed for family in self.families.values()):
             return None
-        return sum(family.left * family.seconds / family.units for family in waiting)
+        return self.demand().seconds or None
+
+    def demand(self) -> Demand:
+        unreleased = sum(job.size - job.released(self.journal) for job in self.gaps)
+        families = self.families.values()
+        seconds = sum(
+            family.left * family.rate for family in families if family.timed or len(family.rates) >= family.left > 0
+        )
+        return Demand(sum(family.left for family in families) - unreleased, seconds)
 
     def _block(self, job: Job, seconds: float) -> int:
         family = self.family(job)
-        if job.block or not family.units:
+        if job.block or not family.rates:
             return job.block or job.grain
-        fitting = seconds * family.units / max(family.seconds, 1e-9)
-        return max(job.grain, int(min(fitting, FASTEST_GROWTH * family.last_block)))
+        return max(job.grain, int(min(seconds / family.rate, FASTEST_GROWTH * family.largest_block)))

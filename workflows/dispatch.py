@@ -10,21 +10,23 @@ import uuid
 import warnings
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Container
+from concurrent.futures import CancelledError
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import cloudpickle
 from distributed import Future, KilledWorker
-from distributed.client import FutureCancelledError
 
-from deadzone.deploy.workers import Workers
+from deadzone.deploy.workers import Demand, Workers
 from deadzone.errors import RunError
 from deadzone.workflows.jobs import Delivery, Job, Order, explain, fulfil, portable
 
 TASKS_PER_THREAD = 2  # one runs while the next is on its way
 TASKS_PER_SECOND = 100  # blocks grow so that a large cluster asks no more of the driver
 SECONDS_BETWEEN_SURVEYS = 0.5
+SECONDS_TO_FETCH = 15
 WORKS_KEPT_ON_A_WORKER = 4
 
 _works: OrderedDict[str, Callable[..., bytes]] = OrderedDict()
@@ -58,15 +60,14 @@ class Dispatcher:
         """Start a stage whose workers have to see these paths."""
         self._paths, self._surveyed = paths, 0.0
 
-    def survey(self, units: int, seconds: float | None) -> None:
+    def survey(self, demand: Callable[[], Demand]) -> None:
         """Now and then, see which workers there are and tell the cluster how much work is left."""
         if time.monotonic() - self._surveyed > SECONDS_BETWEEN_SURVEYS:
-            self.workers.expect(units, seconds)
-            self._threads = self.workers.threads()
+            self._threads = self.workers.survey(demand(), self._paths)
             self._surveyed = time.monotonic()
 
-    def has_room(self) -> bool:
-        return len(self._flying) < TASKS_PER_THREAD * self.threads
+    def has_room(self, cautious: bool) -> bool:
+        return len(self._flying) < (1 if cautious else TASKS_PER_THREAD) * self.threads
 
     def submit(self, job: Job, order: Order) -> None:
         # Left to itself, Dask would pile tasks on the worker that holds their input.
@@ -111,31 +112,45 @@ class Dispatcher:
             future.release()
         self._flying.clear()
         self._inputs.clear()
+        with suppress(Exception):  # leave nothing behind on workers that outlive the run
+            self.client.sync(partial(self.client.run, _forget_works, asynchronous=True), callback_timeout=2)
 
     def _gather(self, futures: list[Future]) -> list[Delivery | None]:
         with suppress(Exception):
             if all(future.status == "finished" for future in futures):
-                return list(self.client.gather(futures))
+                return [*self._fetch(futures)] if futures else []
         return [self._result(future) for future in futures]
+
+    def _fetch(self, futures: list[Future]) -> list[Delivery]:
+        """With a time limit: a result that died with its worker would be awaited until there is another."""
+        gathering = partial(self.client.gather, futures, asynchronous=True)
+        return list(self.client.sync(gathering, callback_timeout=SECONDS_TO_FETCH))
 
     def _result(self, future: Future) -> Delivery | None:
         try:
-            return future.result(timeout=5)
-        except (KilledWorker, FutureCancelledError, OSError):  # OSError includes a time-out
-            self._surveyed = 0.0
-            return None
+            if future.status in ("finished", "error"):
+                return self._fetch([future])[0]
+        except (KilledWorker, CancelledError, OSError):  # OSError includes a time-out
+            pass
         except Exception as error:
             name = self._flying[future][0].name
             raise RunError(f"A worker could not start on {name}: {explain(error)}") from error
+        self._surveyed = 0.0
+        return None
 
 
 def _task_key(kind: str) -> str:
     return f"deadzone_{kind}-{uuid.uuid4().hex}"
 
 
+def _forget_works() -> None:
+    with _works_lock:
+        _works.clear()
+
+
 def _fulfil_on_worker(token: str, pickled: bytes, order: bytes) -> Delivery:
     with _works_lock:
-        work = _works[token] = _works.pop(token, None) or pickle.loads(pickled)
+        work = _works[token] = _works.pop(token) if token in _works else pickle.loads(pickled)
         if len(_works) > WORKS_KEPT_ON_A_WORKER:
             _works.popitem(last=False)
     delivery = fulfil(work, pickle.loads(order))

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from itertools import pairwise
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from deadzone.deploy.workers import Workers
 from deadzone.errors import InputError, RunError
@@ -18,9 +19,11 @@ from deadzone.workflows.progress import Progress, Reporter
 if TYPE_CHECKING:
     from deadzone.workflows.dispatch import Dispatcher
 
+SECONDS_BETWEEN_REPORTS = 0.1
 DEATHS_BEFORE_SUSPICION = 2
 DEATHS_OF_A_LETHAL_UNIT = 4
 PARTS_OF_A_SUSPECT_BLOCK = 16
+KEPT = "All other work is done and kept: once this is mended, the same command goes on from here."
 
 
 class Executor(AbstractContextManager["Executor"]):
@@ -52,7 +55,7 @@ class Executor(AbstractContextManager["Executor"]):
         backlog = Backlog.of(jobs, self.journal)
         if not backlog.gaps:
             return
-        stage = _Stage(title, backlog, self._reporters)
+        stage = _Stage(title, jobs, backlog, self._reporters)
         try:
             if self._connect is None:
                 while taken := backlog.take(seconds=1):
@@ -77,10 +80,10 @@ class Executor(AbstractContextManager["Executor"]):
         backlog = stage.backlog
         dispatcher.begin({path for job in backlog.gaps for path in job.paths})
         while True:
-            dispatcher.survey(backlog.total - backlog.done, backlog.seconds_left())
-            while dispatcher.has_room() and (taken := backlog.take(dispatcher.seconds_per_task)):
+            dispatcher.survey(backlog.demand)
+            while dispatcher.has_room(stage.cautious) and (taken := backlog.take(dispatcher.seconds_per_task)):
                 dispatcher.submit(*taken)
-            if not dispatcher.busy and (not backlog.gaps or dispatcher.has_room()):
+            if not dispatcher.busy and (not backlog.gaps or dispatcher.has_room(stage.cautious)):
                 return
             for job, order, delivery in dispatcher.collect():
                 if delivery is None:
@@ -88,21 +91,26 @@ class Executor(AbstractContextManager["Executor"]):
                 else:
                     stage.receive(job, order, delivery)
             dispatcher.keep_only(backlog.gaps)
-            stage.report(dispatcher.threads)
+            stage.report(dispatcher.threads, waiting="" if dispatcher.threads else dispatcher.workers.waiting)
 
 
 class _Stage:
     """One call of `Executor.run`: its backlog, and what went wrong on the way."""
 
-    def __init__(self, title: str, backlog: Backlog, reporters: Sequence[Reporter]) -> None:
+    def __init__(self, title: str, jobs: Sequence[Job], backlog: Backlog, reporters: Sequence[Reporter]) -> None:
         self.title, self.backlog, self.reporters = title, backlog, reporters
         self.unit = next(iter(backlog.gaps)).unit
         self.resumed = backlog.done
+        self.cautious = False  # then no task waits behind another, so a death has one suspect
+        self.rows: dict[Job, dict[str, Any] | None] = dict.fromkeys(jobs)
+        self.changed = set(jobs)
+        self.reported = 0.0
         self.deaths: Counter[tuple[Job, int]] = Counter()
         self.failures: dict[str, tuple[str, Exception | None]] = {}
 
     def receive(self, job: Job, order: Order, delivery: Delivery) -> None:
         self.backlog.deliver(job, order, delivery)
+        self.changed.add(job)
         if (error := delivery.error) is not None:
             if isinstance(error, OSError) and error.errno:  # a full disk, say: nothing else can go on
                 raise error
@@ -114,9 +122,11 @@ class _Stage:
         """A worker died under a block. One that keeps dying is split, down to the unit at fault."""
         self.deaths[job, order.start] += 1
         deaths, units = self.deaths[job, order.start], order.stop - order.start
+        self.cautious |= deaths >= DEATHS_BEFORE_SUSPICION
         if units == 1 and deaths >= DEATHS_OF_A_LETHAL_UNIT:
             self.backlog.fail(job, for_good=False)
-            message = f"{job.describe(order.start)} killed its worker {deaths} times: a crash, or too little memory."
+            causes = "a crash, or too little memory or wall time"
+            message = f"{job.describe(order.start)} killed its worker {deaths} times: {causes}."
             self.failures[f"{job.key} {order.start}"] = message, None
         elif units > 1 and deaths >= DEATHS_BEFORE_SUSPICION:
             parts = min(units, PARTS_OF_A_SUSPECT_BLOCK)
@@ -127,19 +137,26 @@ class _Stage:
         else:
             self.backlog.put_back(job, [(order.start, order.stop)])
 
-    def report(self, threads: int, last: bool = False) -> None:
-        if not self.reporters:
+    def report(self, threads: int, waiting: str = "", last: bool = False) -> None:
+        if not self.reporters or (time.monotonic() - self.reported < SECONDS_BETWEEN_REPORTS and not last):
             return
+        self.reported = time.monotonic()
         seconds = self.backlog.seconds_left()
         left = seconds / threads if seconds is not None and threads else None
         done, total = self.backlog.done, self.backlog.total
         for reporter in self.reporters:
-            reporter(Progress(self.title, self.unit, done, total, self.resumed, left, not threads, last))
+            reporter(Progress(self.title, self.unit, done, total, self.resumed, left, waiting, last, self.interim))
+
+    def interim(self) -> list[dict[str, Any]]:
+        while self.changed:
+            job = self.changed.pop()
+            self.rows[job] = job.interim(self.backlog.journal)
+        return [row for row in self.rows.values() if row]
 
     def raise_failures(self) -> None:
         if self.failures:
             messages, errors = zip(*self.failures.values(), strict=True)
             kind = InputError if all(isinstance(error, InputError) for error in errors) else RunError
-            raise kind("\n".join(messages)) from errors[0]
+            raise kind("\n".join([*messages, KEPT] if self.backlog.journal.folder else messages)) from errors[0]
         if self.backlog.done < self.backlog.total:
             raise RunError(f"{self.title}: some {self.unit}s wait for results that will never come.")

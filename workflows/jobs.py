@@ -39,6 +39,10 @@ class Job:
         """What `work` needs beyond the range, for the block that begins at `start`."""
         return ()
 
+    def interim(self, journal: Journal) -> dict[str, Any] | None:
+        """A row for `deadzone status`, from the units that are done."""
+        return None
+
     def describe(self, unit: int) -> str:
         return f"{self.name}, {self.unit} {unit}"
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import rich.progress
@@ -22,8 +23,9 @@ class Progress:
     total: int
     resumed: int  # units that were in the journal at the start
     seconds_left: float | None
-    waiting: bool  # for workers
+    waiting: str  # why there are no workers, if there are none
     last: bool
+    interim: Callable[[], list[dict[str, Any]]]
 
     @property
     def count(self) -> str:
@@ -35,7 +37,7 @@ class Progress:
         if self.last:
             return "done" if self.done == self.total else "stopped"
         if self.waiting:
-            return "waiting for workers"
+            return self.waiting
         return "timing" if self.seconds_left is None else f"about {duration(self.seconds_left)} left"
 
     def __str__(self) -> str:
@@ -52,17 +54,25 @@ def duration(seconds: float) -> str:
 
 
 def screen_reporter() -> Reporter:
-    return _Bar() if sys.stderr.isatty() else _Lines()
+    show = _Bar() if sys.stderr.isatty() else _Lines()
+
+    def report(progress: Progress) -> None:
+        with suppress(OSError):  # the run goes on when its terminal is gone
+            show(progress)
+
+    return report
 
 
 class _Lines:
     def __init__(self) -> None:
-        self._printed = -float("inf")
+        self._printed, self._began, self._waited = -float("inf"), time.monotonic(), ""
 
     def __call__(self, progress: Progress) -> None:
-        if progress.last or time.monotonic() - self._printed > SECONDS_BETWEEN_LINES:
+        now = time.monotonic()
+        pause = max(SECONDS_BETWEEN_LINES, (now - self._began) / 20)  # a day's run leaves a short log
+        if progress.last or progress.waiting != self._waited or now - self._printed > pause:
             print(progress, file=sys.stderr, flush=True)
-            self._printed = time.monotonic()
+            self._printed, self._waited = now, progress.waiting
 
 
 class _Bar:

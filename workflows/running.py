@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
@@ -9,13 +10,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from deadzone.deploy.choice import choose_workers
-from deadzone.errors import InputError
+from deadzone.deploy.queues import Queue
+from deadzone.errors import InputError, RunError
 from deadzone.storage.journal import Journal
 from deadzone.storage.runs import RunFolder
 from deadzone.workflows.executor import Executor
 from deadzone.workflows.kinds import Plan, kind_of, module_of
 from deadzone.workflows.progress import screen_reporter
 from deadzone.workflows.results import Results
+from deadzone.workflows.status import StatusNote
+from deadzone.workflows.study import read_toml
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -30,26 +34,46 @@ def run(
     client: Client | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
+    cluster: Location | None = None,
     folds_per_task: int | None = None,
     progress: bool = True,
 ) -> Results:
     """Start or resume a study, in the folder `out` (by default `runs/<the study's name>`).
 
-    Tasks go to `client`, or to the `scheduler` at an address, or else to a local cluster of `workers`
-    processes (by default one a core).
+    Tasks go to `client`, to the `scheduler` at an address or in a file, to the batch queue of a `cluster`
+    file, or else to a local cluster of `workers` processes (by default one a core).
     """
     if folds_per_task is not None and folds_per_task < 1:
         raise InputError(f"folds_per_task is {folds_per_task}. Give 1 or more.")
-    connect = choose_workers(client=client, workers=workers, scheduler=scheduler)
     path = Path(study)
+    target = Path(out) if out is not None else Path("runs") / path.stem
+    queue = None if cluster is None else _queue(Path(cluster), target)
+    connect = choose_workers(client=client, workers=workers, scheduler=scheduler, cluster=queue)
     kind = kind_of(path)
     plan: Plan = module_of(kind).prepare(path)
-    target = Path(out) if out is not None else Path("runs") / path.stem
-    with (
-        RunFolder.claim(target, kind=kind, study=path, inputs=plan.inputs, fingerprint=plan.fingerprint) as folder,
-        Executor(Journal(folder.journal), connect, [screen_reporter()] * progress, folds_per_task) as executor,
-    ):
-        return replace(plan.run(folder, executor), path=target)
+    reporters = [screen_reporter()] * progress + [StatusNote(target)]
+    try:
+        with (
+            RunFolder.claim(target, kind=kind, study=path, inputs=plan.inputs, fingerprint=plan.fingerprint) as folder,
+            Executor(Journal(folder.journal), connect, reporters, folds_per_task) as executor,
+        ):
+            return replace(plan.run(folder, executor), path=target)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise RunError(
+            f"The disk of {target} is full ({error.strerror}). Everything so far is intact: free some space, "
+            "and run the same command again."
+        ) from None
+
+
+def job_script(cluster: Location, out: Location) -> str:
+    """The script that a run in the folder `out` would submit for each job."""
+    return _queue(Path(cluster), Path(out)).script()
+
+
+def _queue(file: Path, run_folder: Path) -> Queue:
+    return Queue.of(read_toml(file), file, run_folder / "cluster")
 
 
 def check(study: Location) -> Results:

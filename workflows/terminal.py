@@ -36,5 +36,5 @@ def _text(value: Any) -> str:
     if pd.isna(value):
         return "–"
     if isinstance(value, Real) and not isinstance(value, bool):
-        return f"{value:,.0f}" if isinstance(value, Integral) or abs(value) >= 1000 else f"{value:.4g}"
+        return f"{value:,.0f}" if isinstance(value, Integral) or abs(float(value)) >= 1000 else f"{value:.4g}"
     return "".join(character if character.isprintable() else " " for character in str(value))

@@ -80,11 +80,13 @@ class Refit:
     @cached_property
     def own_seed(self) -> int:
         """The study's seed, mixed with the estimator's own."""
-        states = [
-            state.get_state()[1].tolist() if isinstance(state, np.random.RandomState) else state
+        states: list[Any] = [
+            str(state.get_state()) if isinstance(state, np.random.RandomState) else state
             for state in self._random_states.values()
         ]
-        return zlib.crc32(repr([int(state) if np.isscalar(state) else state for state in states]).encode(), self.seed)
+        return zlib.crc32(
+            repr([int(state) if isinstance(state, np.integer) else state for state in states]).encode(), self.seed
+        )
 
     @cached_property
     def _random_states(self) -> dict[str, Any]:

@@ -104,7 +104,7 @@ def _refresh(level: int, feature: int, scratch: Scratch) -> int:
         target[kept], sums[kept] = entry, total
         kept += np.uint64(weight != 0)
     span[0], span[1], span[2] = level, 0, np.int64(kept)
-    return np.int64(kept)
+    return span[2]
 
 
 @lean
@@ -207,7 +207,7 @@ def _child(state: Any, total: Any, below: Any, goes_left: bool) -> tuple[Any, An
 
 
 @lean
-def _leaf_value(level: int, state: Any, total: Any, depth: int, x: np.ndarray, rules: Rules, scratch: Scratch) -> float:
+def _leaf_value(level: Any, state: Any, total: Any, depth: Any, x: np.ndarray, rules: Rules, scratch: Scratch) -> float:
     """The share of positives in the leaf that `x` reaches from this level's node."""
     while not _is_leaf(total, depth, rules):
         feature, left, threshold = _split(level, state, rules, scratch)
@@ -282,11 +282,11 @@ def _forest(
     if settings.weighting == BALANCED:
         low, high = rows / (2 * (rows - positives)), rows / (2 * positives)
     mass = low * (rows - positives) + high * positives
-    draws = rows if settings.draws < 0 else np.int64(settings.draws)
+    draws = rows if settings.draws < 0 else int(settings.draws)
     if 0 < settings.draws < 1:
-        draws = max(np.int64(settings.draws * (rows if settings.weighting != FIXED else mass)), 1)
-    leaf = np.int64(np.ceil(settings.leaf * rows) if settings.leaf < 1 else settings.leaf)
-    split = max(np.int64(np.ceil(settings.split * rows) if settings.split < 1 else settings.split), 2 * leaf)
+        draws = max(int(settings.draws * (rows if settings.weighting != FIXED else mass)), 1)
+    leaf = int(np.ceil(settings.leaf * rows) if settings.leaf < 1 else settings.leaf)
+    split = max(int(np.ceil(settings.split * rows) if settings.split < 1 else settings.split), 2 * leaf)
     # With a bootstrap, scikit-learn draws by class weight; without one, it weights the impurity.
     odds, summed = 1.0 if draws else high / low, 0.0
     for tree in range(settings.trees):

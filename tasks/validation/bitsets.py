@@ -23,8 +23,11 @@ def unpack(bits: np.ndarray, rows: int) -> np.ndarray:
 
 
 @intrinsic
-def popcount(context: Any, word: Any) -> Any:
+def _popcount(context: Any, word: Any) -> Any:
     return types.int64(types.uint64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+popcount: Any = _popcount
 
 
 @lean

@@ -62,7 +62,7 @@ class Block:
         return Block(self.zones, *(column[picked] for column in self.arrays[1:]))
 
     @cached_property
-    def arrays(self) -> tuple[np.ndarray, ...]:
+    def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """The form in which kernels take a block."""
         return self.zones, self.first, self.second, self.first_zone, self.second_zone
 

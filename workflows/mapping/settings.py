@@ -80,7 +80,9 @@ class Evidence(Section):
     crs: str | int | dict[str, str | int] | None = None
     nodata: dict[str, Annotated[list[float], BeforeValidator(_listed)]] = Field(default={})
     grid: GridSettings = GridSettings()
-    derived: Annotated[list[Annotated[Operation, PlainValidator(_operation)]], Field(max_length=1000)] = Field(default=[])
+    derived: Annotated[list[Annotated[Operation, PlainValidator(_operation)]], Field(max_length=1000)] = Field(
+        default=[]
+    )
 
     @property
     def default_crs(self) -> str | int | None:

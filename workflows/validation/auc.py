@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -45,7 +45,7 @@ class AucPlan:
     @cached_property
     def folds(self) -> dict[str, Folds]:
         held_together = self.groups if self.hold_out_groups else None
-        makers = {
+        makers: dict[str, Callable[[], Folds]] = {
             "lpo": lambda: Pairs.of(self.labels, self.pairs, self.seed),
             "loo": lambda: Batches.single(np.arange(len(self.labels))),
             "kfold": lambda: Batches.stratified(self.labels, held_together, self.k, self.seed),
@@ -65,6 +65,7 @@ class AucPlan:
                 sites,
                 self.radii,
                 self.folds_per_task,
+                partial(self._interim, name, kind),
             )
             for name, (estimator, X) in self.models.items()
             for kind, folds in self.folds.items()
@@ -101,6 +102,10 @@ class AucPlan:
         if isinstance(folds, Pairs):
             return pair_auc(folds, records, self.deposits)
         return (averaged_auc if scheme == "kfold-averaged" else pooled_auc)(folds, records, self.labels, self.deposits)
+
+    def _interim(self, model: str, kind: str, folds: Folds, records: np.ndarray) -> dict[str, Any]:
+        scheme = next(scheme for scheme in self.schemes if FOLDS_OF_SCHEME[scheme] == kind)
+        return {"model": model, "scheme": scheme, "auc so far": self.reduce(scheme, folds, records).auc}
 
     def notes(self, dataset: xr.Dataset) -> list[str]:
         """Why figures are missing, or rest on a part of the pairs."""

@@ -43,8 +43,9 @@ def draw_curves(dataset: xr.Dataset, folder: RunFolder) -> None:
         rows = -(-len(models) // MOST_PANELS_IN_A_ROW)
         columns = -(-len(models) // rows)
         with figure(folder, "auc_by_scheme", (PAGE_WIDTH, 2.1 * rows + 0.9)) as drawn:
+            grid = drawn.add_gridspec(rows, columns)
             for position, name in enumerate(models):
-                axes = drawn.add_subplot(rows, columns, position + 1)
+                axes = drawn.add_subplot(grid[position])
                 lines = [
                     _curve(axes, dataset.sel(model=name, scheme=each), list(SCHEMES).index(each)) for each in schemes
                 ]
@@ -63,7 +64,7 @@ def _curve(axes: Axes, curve: xr.Dataset, position: int) -> Any:
     """Points that rest on a part of the pairs are hollow."""
     radii = curve["radius"].values / length_unit(curve["radius"].values)[1]
     aucs, partial = curve["auc"].values, curve["pairs_skipped"].values > 0
-    look = {"color": COLOURS[position % len(COLOURS)], "marker": MARKERS[position % len(MARKERS)], "clip_on": False}
+    look: Any = {"color": COLOURS[position % len(COLOURS)], "marker": MARKERS[position % len(MARKERS)], "zorder": 3}
     (line,) = axes.plot(radii, aucs, **look)
     axes.plot(radii[partial], aucs[partial], linestyle="none", markerfacecolor="white", markersize=5, **look)
     return line
@@ -75,7 +76,7 @@ def _frame(axes: Axes, shown: xr.Dataset, title: str) -> None:
     lowest = aucs.min(where=~np.isnan(aucs), initial=0.5)
     axes.axhline(0.5, color="0.55", linewidth=0.8, linestyle=":", zorder=0)
     axes.grid(axis="y", color="0.92", linewidth=0.6)
-    axes.set(title=title, xlim=(-0.04 * end, 1.04 * end), ylim=(max(lowest - 0.04, 0), 1), axisbelow=True)
+    axes.set(title=title, xlim=(-0.04 * end, 1.04 * end), ylim=(lowest - 0.04, 1.015), axisbelow=True)
 
 
 def _legend(drawn: Figure, lines: list[Any], labels: list[str], shown: xr.Dataset, **placement: Any) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,7 @@ from deadzone.storage.journal import Journal
 from deadzone.storage.keys import content_key
 from deadzone.tasks.learners.refit import Refit
 from deadzone.tasks.validation.folds import Folds, Pairs
-from deadzone.tasks.validation.outcomes import PAIR_RECORD, ROW_RECORD, FoldScorer
+from deadzone.tasks.validation.outcomes import PAIR_RECORD, ROW_RECORD, SKIPPED, FoldScorer
 from deadzone.tasks.validation.zones import Sites
 from deadzone.workflows.jobs import Job
 
@@ -23,6 +23,7 @@ METHOD = 1
 @dataclass(kw_only=True, eq=False)
 class FoldJob(Job):
     work: FoldScorer
+    summarise: Callable[[Folds, np.ndarray], dict[str, Any]] | None = None
 
     def describe(self, unit: int) -> str:
         rows = self.work.folds.tests(unit)
@@ -30,7 +31,23 @@ class FoldJob(Job):
         return f"{super().describe(unit)} (testing sample{'s' * (len(rows) > 1)} {tested}, counted from 0)"
 
     def records(self, journal: Journal) -> np.ndarray:
-        return np.frombuffer(journal.read(self.key), PAIR_RECORD if isinstance(self.work.folds, Pairs) else ROW_RECORD)
+        """Folds that are not done yet appear as skipped."""
+        folds = self.work.folds
+        if isinstance(folds, Pairs):
+            records = np.full(folds.size, np.array((SKIPPED, 0), PAIR_RECORD))
+        else:
+            records = np.full(len(folds.order), np.array((np.nan, 0), ROW_RECORD))
+        for start, _, payload in journal.blocks(self.key):
+            offset = records.itemsize * (start if isinstance(folds, Pairs) else folds.offsets[start])
+            records.view(np.uint8)[offset : offset + len(payload)] = np.frombuffer(payload, np.uint8)
+        return records
+
+    def interim(self, journal: Journal) -> dict[str, Any] | None:
+        done = self.size - sum(stop - start for start, stop in journal.missing(self.key, self.size))
+        if not done or self.summarise is None:
+            return None
+        figures = self.summarise(self.work.folds, self.records(journal))
+        return {**figures, "radius_m": self.work.radius, "folds done": f"{done:,} of {self.size:,}"}
 
 
 def fold_jobs(
@@ -41,6 +58,7 @@ def fold_jobs(
     sites: Sites,
     radii: Sequence[float],
     folds_per_task: int | None,
+    summarise: Callable[[Folds, np.ndarray], dict[str, Any]] | None = None,
 ) -> list[FoldJob]:
     """A job for each radius and its folds. Keys leave out the model's name, so renaming it costs nothing."""
     places = sites.axes, sites.groups, sites.barred, sites.ground.spherical
@@ -53,6 +71,7 @@ def fold_jobs(
             size=each.size,
             work=FoldScorer(route, each, sites, radius),
             grain=route.grain if isinstance(each, Pairs) or each.size == len(each.order) else 1,
+            summarise=summarise,
             block=folds_per_task,
             family=f"{model} {scheme}",
         )

@@ -71,7 +71,8 @@ def prepare(path: Path) -> TablePlan:
     labels = table.labels(section.label, section.positive)
     own = [name for model in study.models for name in model.features or ()]
     needs_defaults = not study.models or any(model.features is None for model in study.models)
-    features, notes = section.features or [], []
+    features = section.features or []
+    notes: list[str] = []
     if section.features is None and needs_defaults:
         features, notes = _default_features(table, section, study)
     if table.find(section.label) in map(table.find, features + own):

@@ -1,0 +1,162 @@
+"""Each deterministic fast path gives the refit loop's answer, fold by fold."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from plain_loop import Case, awkward_case, belt, scorer_of
+from scipy.optimize import nnls
+from scipy.spatial.distance import cdist
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.svm import LinearSVC
+from sklearn.utils import compute_sample_weight
+
+from deadzone.tasks.learners import knn, ridge
+from deadzone.tasks.learners.routes import choose_route
+
+pytestmark = pytest.mark.filterwarnings("ignore::scipy.linalg.LinAlgWarning", "ignore:.*(onverge|ine search)")
+SEEDS = st.integers(0, 10**6)
+WEIGHTS = st.sampled_from([None, "balanced", {0: 0.5, 1: 7}])
+STRENGTHS = st.sampled_from([0.01, 1.0, 30.0])
+
+
+def assert_same_folds(case, estimator, scorer, tolerance, fewest=2):
+    """A gap that is within the reference's own error may go either way, but an exact tie may not."""
+    for scheme in ("lpo", "loo"):
+        route, folds, records = case.ours(estimator, scheme)
+        assert route.name.startswith("fast")
+        for tests, (ours, train_rows) in zip(folds, records.tolist(), strict=True):
+            scores = case.refit(scorer, tests, fewest)
+            assert train_rows == case.training_rows(tests).sum()
+            if scores is None:
+                assert ours == -1 if scheme == "lpo" else np.isnan(ours)
+            elif scheme == "loo":
+                assert ours == pytest.approx(scores[0], abs=tolerance, rel=tolerance)
+            elif np.array_equal(*case.X[tests]) or (tolerance < 1e-11 and scores[0] == scores[1]):
+                assert ours == 1
+            elif abs(scores[0] - scores[1]) > tolerance * (1 + abs(scores).max()):
+                assert ours == 2 * (scores[0] > scores[1])
+
+
+@given(SEEDS, STRENGTHS, WEIGHTS, st.booleans())
+def test_ridge(seed, alpha, weights, intercept):
+    model = RidgeClassifier(alpha=alpha, class_weight=weights, fit_intercept=intercept)
+    assert_same_folds(awkward_case(seed, scales=4), model, scorer_of(model), 1e-6)
+
+
+@given(SEEDS, STRENGTHS, WEIGHTS, st.booleans(), st.sampled_from(["lbfgs", "lbfgs", "liblinear"]))
+def test_logistic(seed, C, weights, intercept, solver):
+    settings = {"C": C, "class_weight": weights, "fit_intercept": intercept}
+    exact = "newton-cholesky" if solver == "lbfgs" else solver
+    converged = scorer_of(LogisticRegression(**settings, solver=exact, tol=1e-12, max_iter=1000))
+    scales, tolerance = (2, 1e-5) if solver == "lbfgs" else (0, 1e-2)  # liblinear stalls short of the optimum
+    assert_same_folds(awkward_case(seed, scales), LogisticRegression(**settings, solver=solver), converged, tolerance)
+
+
+def exact_svm(model):
+    """The dual of the squared hinge is non-negative least squares, which SciPy solves exactly."""
+
+    def scorer(X, y, tests):
+        X, tests = (
+            np.column_stack([A, np.full(len(A), model.intercept_scaling * model.fit_intercept)]) for A in (X, tests)
+        )
+        signed, root = X * (2 * y - 1)[:, None], np.sqrt(2 * model.C * compute_sample_weight(model.class_weight, y))
+        dual = nnls(np.vstack([signed.T, np.diag(1 / root)]), np.r_[np.zeros(X.shape[1]), root], maxiter=10**5)[0]
+        return tests @ (signed.T @ dual)
+
+    return scorer
+
+
+def test_the_exact_svm_is_scikit_learns():
+    X, y, _ = belt()
+    model = LinearSVC(class_weight="balanced", C=3, intercept_scaling=2, tol=1e-12)
+    np.testing.assert_allclose(exact_svm(model)(X, y, X[:9]), scorer_of(model)(X, y, X[:9]), atol=1e-6)
+
+
+@given(SEEDS, STRENGTHS, WEIGHTS, st.booleans(), st.sampled_from([1, 5.0]))
+def test_svm(seed, C, weights, intercept, scaling):
+    model = LinearSVC(C=C, class_weight=weights, fit_intercept=intercept, intercept_scaling=scaling)
+    assert_same_folds(awkward_case(seed, scales=1), model, exact_svm(model), 1e-5)
+
+
+def knn_by_row_order(k, weights, p):
+    def scorer(X, y, tests):
+        scores = []
+        for distances in cdist(tests, X, "sqeuclidean" if p == 2 else "cityblock"):
+            nearest = np.argsort(distances, kind="stable")[:k]
+            model = KNeighborsClassifier(k, weights=weights, p=p, algorithm="kd_tree").fit(X[nearest], y[nearest])
+            scores.append(model.predict_proba(tests[[len(scores)]])[0] @ model.classes_)
+        return np.array(scores)
+
+    return scorer
+
+
+@given(SEEDS, st.sampled_from([1, 4, 25]), st.sampled_from(["uniform", "distance"]), st.sampled_from([1, 2]))
+def test_knn(seed, k, weights, p):
+    model = KNeighborsClassifier(k, weights=weights, p=p)
+    assert_same_folds(awkward_case(seed), model, knn_by_row_order(k, weights, p), 1e-12, fewest=k)
+
+
+@given(SEEDS, STRENGTHS, st.sampled_from([None, 0.05]))
+def test_kernel_ridge(seed, alpha, gamma):
+    model = KernelRidge(alpha=alpha, kernel="rbf", gamma=gamma)
+    assert_same_folds(awkward_case(seed, scales=0), model, scorer_of(model), 1e-7)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_tables_too_large_to_cache_give_the_same(seed, monkeypatch):
+    for module in ridge, knn:
+        monkeypatch.setattr(module, "BYTES_FOR_A_BLOCK", 0)
+    monkeypatch.setattr(knn, "BYTES_SORTED_AT_ONCE", 3000)
+    case, model = awkward_case(seed), RidgeClassifier(class_weight="balanced")
+    case.radius = seed % 2
+    assert_same_folds(case, model, scorer_of(model), 1e-6)
+    assert_same_folds(case, KNeighborsClassifier(3), knn_by_row_order(3, "uniform", 2), 1e-12, fewest=3)
+
+
+def test_an_outlier_in_the_dead_zone_costs_no_digits():
+    X, y, coords = belt()
+    X[y.argmax(), 0] = 1e12
+    assert_same_folds(Case(X, y == 1, coords, None, 9000), RidgeClassifier(), scorer_of(RidgeClassifier()), 1e-6)
+
+
+@pytest.mark.parametrize("model", [RidgeClassifier(), LogisticRegression(), LinearSVC()], ids=repr)
+def test_a_category_that_only_the_test_row_has_gives_a_tie(model):
+    y = np.arange(30) < 6
+    X = np.column_stack([np.arange(30) == 0, np.full(30, 0.5)]) * 1.0
+    _, folds, records = Case(X, y, np.column_stack([np.arange(30.0)] * 2), None, 0).ours(model, "lpo", pairs=1000)
+    assert {halves for tests, halves in zip(folds, records["halves"], strict=True) if tests[0] == 0} == {1}
+
+
+class OwnRidge(RidgeClassifier):
+    pass
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        OwnRidge(),
+        RidgeClassifier(positive=True),
+        RidgeClassifier(solver="sag"),
+        LogisticRegression(l1_ratio=1, solver="liblinear"),
+        LogisticRegression(C=np.inf),
+        LogisticRegression(max_iter=2),
+        LinearSVC(loss="hinge"),
+        LinearSVC(penalty="l1"),
+        KNeighborsClassifier(metric="cosine"),
+        KNeighborsClassifier(p=3),
+        KNeighborsClassifier(weights=np.exp),
+        RandomForestClassifier(criterion="entropy"),
+        RandomForestClassifier(ccp_alpha=0.01),
+        RandomForestClassifier(monotonic_cst=[1, 0, 0]),
+        ExtraTreesClassifier(max_leaf_nodes=5),
+        KernelRidge(kernel="poly"),
+    ],
+    ids=repr,
+)
+def test_other_settings_are_refitted(model):
+    X, y, _ = belt()
+    assert choose_route(model, X, y == 1, 0).name == "refit"
