@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from deadzone.errors import InputError, suggestion
+from deadzone.errors import InputError
 from deadzone.tasks.boosting.neighbours import neighbour_count
 from deadzone.tasks.boosting.spatial_estimator import Rows, SpatialRegressor
 
@@ -80,7 +80,8 @@ class _MoranBooster(SpatialRegressor):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, eval_set: Any = None, **fit_params: Any) -> Self:
         """Fit the trees. `eval_set`, a list of (X, y), is only scored; `fit_params` go to the library's `fit`."""
-        settings = self.booster_settings()
+        self.check_settings()
+        settings = self._booster_settings()
         rows = self._training_rows(X, y, sample_weight)
         objective = self._prepare_loss(rows)
         if objective is not None:
@@ -103,28 +104,20 @@ class _MoranBooster(SpatialRegressor):
         """The library's, for each column of X."""
         return np.bincount(self._used, self.regressor_.feature_importances_, self.n_features_in_)
 
-    @classmethod
-    def usual_name(cls, name: str) -> str:
-        """A setting's name in scikit-learn's style. The libraries would ignore a misspelt one."""
-        known = cls._spellings() | {own: own for own in cls._get_param_names()}
-        if name not in known:
-            raise InputError(f"'{name}' is not a setting of this model. {suggestion(name, known)}")
-        return known[name]
-
-    def booster_settings(self) -> dict[str, Any]:
-        """The library's own settings, once all settings are checked."""
+    def check_settings(self) -> None:
         if not isinstance(self.moran_weight, Real) or not 0 <= float(self.moran_weight) < math.inf:
             raise InputError(f"moran_weight is {self.moran_weight!r}. Give a number of 0 or more.")
         if self.moran_loss not in ("mse", "pseudo_huber"):
             raise InputError(f'moran_loss is {self.moran_loss!r}. Give "mse" or "pseudo_huber".')
         if self.weighted not in (True, False):
             raise InputError(f"weighted is {self.weighted!r}. Give true or false.")
-        settings = {"n_estimators": self.n_estimators, "random_state": self.random_state}
-        settings |= {self.usual_name(name): value for name, value in self._booster_params.items()}
         for name in SET_BY_THE_LOSS:
-            if self.moran_weight and settings.get(name) is not None:
+            if self.moran_weight and self._booster_settings().get(name) is not None:
                 raise InputError(f"The Moran loss sets '{name}' itself. Remove it, or set moran_weight to 0.")
-        return settings
+
+    def _booster_settings(self) -> dict[str, Any]:
+        settings = {"n_estimators": self.n_estimators, "random_state": self.random_state}
+        return settings | {self.usual_name(name): value for name, value in self._booster_params.items()}
 
     def _prepare_loss(self, rows: Rows) -> tuple[Rows, Any] | None:
         """Choose the target's scale. Gives the rows and objective to boost with, unless the library's own serves."""
@@ -154,10 +147,6 @@ class _MoranBooster(SpatialRegressor):
     def _scaled(self, y: np.ndarray) -> np.ndarray:
         # Rounded as the boosters round it, so that the digits that a change of unit disturbs are gone.
         return ((y - self.target_offset_) / self.target_scale_).astype(np.float32).astype(float)
-
-    @classmethod
-    def _spellings(cls) -> dict[str, str]:
-        raise NotImplementedError
 
     def _boost(self, settings: dict, features: np.ndarray, y: np.ndarray, watched: list, options: dict) -> Any:
         raise NotImplementedError

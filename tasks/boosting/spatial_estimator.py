@@ -70,6 +70,22 @@ class SpatialRegressor(RegressorMixin, BaseEstimator):
     crs: Any
     coords_as_features: Any
 
+    @classmethod
+    def usual_name(cls, name: str) -> str:
+        """A setting's name in scikit-learn's style. The boosters would ignore a misspelt one."""
+        known = cls._spellings() | {own: own for own in cls._get_param_names()}
+        if name not in known:
+            raise InputError(f"'{name}' is not a setting of this model. {suggestion(name, known)}")
+        return known[name]
+
+    def check_settings(self) -> None:
+        """Refuse settings that would fail on any data."""
+
+    @classmethod
+    def _spellings(cls) -> dict[str, str]:
+        """The names of a library's own settings, by each of their aliases."""
+        return {}
+
     def _training_rows(self, X: Any, y: Any, sample_weight: Any) -> Rows:
         validate_data(self, X, y, skip_check_array=True)
         self._labels = list(X.columns) if isinstance(X, pd.DataFrame) else None

@@ -1,0 +1,174 @@
+"""Kriging boost: trees that are told what a kriging model knows."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from itertools import pairwise
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from joblib import effective_n_jobs
+from scipy.optimize import nnls
+from sklearn.utils import check_random_state
+
+from deadzone.errors import InputError
+from deadzone.tasks.boosting.cross_fitting import Folds
+from deadzone.tasks.boosting.intervals import Intervals
+from deadzone.tasks.boosting.kriged_stack import KrigedStack
+from deadzone.tasks.boosting.neighbours import nearest, nearest_others, neighbour_count, search_tree
+from deadzone.tasks.boosting.spatial_estimator import Rows, SpatialRegressor
+from deadzone.tasks.boosting.views import Viewpoint, Warp
+
+USUAL_NEIGHBOURS, MOST_NEIGHBOURS = 24, 64
+FOLDS = 5
+PERIODS = 10
+ROWS_PREDICTED_AT_ONCE = 32_768
+
+
+class KrigingBoostRegressor(SpatialRegressor):
+    """A spatial regressor that needs no tuning, with prediction intervals.
+
+    It kriges the target about no trend, a linear one and boosted trees, blends the results, and boosts what
+    remains. A target with a long upper tail is modelled on a logarithmic scale too.
+
+    Parameters
+    ----------
+    coords, crs, coords_as_features : as for `MoranLGBMRegressor`.
+    n_neighbors : the training rows that each place is kriged from. By default 24, or all if there are fewer.
+    random_state : seeds the inner folds and the trees.
+    n_jobs : LightGBM's threads.
+    """
+
+    def __init__(
+        self,
+        coords: Any = None,
+        crs: Any = None,
+        n_neighbors: int | None = None,
+        coords_as_features: Any = True,
+        random_state: Any = 0,
+        n_jobs: int | None = 1,
+    ) -> None:
+        self.coords = coords
+        self.crs = crs
+        self.n_neighbors = n_neighbors
+        self.coords_as_features = coords_as_features
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def check_settings(self) -> None:
+        if isinstance(self.n_neighbors, Integral) and int(self.n_neighbors) > MOST_NEIGHBOURS:
+            raise InputError(f"n_neighbors is {self.n_neighbors}. Kriging takes at most {MOST_NEIGHBOURS}.")
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, time: Any = None) -> Self:
+        """With each row's `time`, it learns to predict from earlier rows, as it will have to for later ones."""
+        self.check_settings()
+        given = self._training_rows(X, y, sample_weight)
+        count = neighbour_count(self.n_neighbors, len(given), USUAL_NEIGHBOURS)
+        rows, sources = _in_order_of_place(given)
+        self._mean, self._spread = rows.target_scale()
+        self._stacks: list[tuple[Warp, KrigedStack]] = []
+        if not self._spread:
+            return self
+        # Single precision drops the digits that a change of unit disturbs.
+        y = ((rows.y - self._mean) / self._spread).astype(np.float32).astype(float)
+        times = None if time is None else _ranks(time, len(given))[sources]
+        self._count, self._tree = min(count, len(rows) - 1), search_tree(rows.points)
+        distances, neighbours = _training_neighbours(rows.points, self._count, times)
+        self._viewpoint = Viewpoint.of(rows, distances[:, -1], self._is_category, self._is_coordinate)
+        view, folds = self._viewpoint.view(rows.features, rows.points, distances, neighbours), self._folds(rows, times)
+        for warp in dict.fromkeys([Warp.of(y, symmetric=False), Warp.of(y)]):
+            self._stacks.append((warp, KrigedStack(view, warp(y), self._viewpoint, folds)))
+        left_out = self._undone([stack.left_out for _, stack in self._stacks])
+        self._shares = _shares(left_out, y, folds.weight)
+        warp, stack = self._stacks[-1]
+        errors = warp(y) - _warped(warp, self._combined(left_out))
+        self._intervals = Intervals.fit(errors, stack.clues, rows.points, stack.unexplained, folds)
+        for _, stack in self._stacks:
+            del stack.clues
+        return self
+
+    def predict(self, X: Any, coverage: float | None = None) -> Any:
+        """The predictions; with `coverage`, a tuple of them and their intervals' low and high ends."""
+        features, points = self._new_rows(X)
+        values = np.zeros((1 if coverage is None else 3, len(points)))
+        for start in range(0, len(points) if self._stacks else 0, ROWS_PREDICTED_AT_ONCE):
+            rows = slice(start, start + ROWS_PREDICTED_AT_ONCE)
+            values[:, rows] = self._predict(features[rows], points[rows], coverage)
+        values = values * self._spread + self._mean
+        return values[0] if coverage is None else tuple(values)
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
+        """The low and high ends of intervals that hold this share of the values at places like the training rows'."""
+        return self.predict(X, coverage)[1:]
+
+    def _predict(self, features: np.ndarray, points: np.ndarray, coverage: float | None) -> Any:
+        view = self._viewpoint.view(features, points, *nearest(self._tree, points, self._count))
+        warped, clues = zip(*(stack.predict(view) for _, stack in self._stacks), strict=True)
+        values = self._combined(self._undone(list(warped)))
+        if coverage is None:
+            return values
+        warp = self._stacks[-1][0]
+        centre, (below, above) = _warped(warp, values), self._intervals.margins(clues[-1], view.distances[:, 0], coverage)
+        return values, np.minimum(warp.undo(centre - below), values), np.maximum(warp.undo(centre + above), values)
+
+    def _undone(self, warped: list[np.ndarray]) -> np.ndarray:
+        """Each stack's values above the least target. None may pass the highest by more than the range."""
+        stacks = zip(self._stacks, warped, strict=True)
+        return np.array([np.minimum(warp.undo(values) - warp.low, 2 * (warp.high - warp.low)) for (warp, _), values in stacks])
+
+    def _combined(self, undone: np.ndarray) -> np.ndarray:
+        warp = self._stacks[-1][0]
+        above = (self._shares[:, None] * undone).sum(axis=0)
+        return warp.low + (above if warp.origin is None else np.maximum(above, 0))
+
+    def _folds(self, rows: Rows, times: np.ndarray | None) -> Folds:
+        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        place = np.random.default_rng(seed).permutation(len(rows))
+        if times is not None:
+            place = np.lexsort([place, times]).argsort()
+        fold = place * min(FOLDS, len(rows)) // len(rows)
+        return Folds(fold, rows.weight / rows.weight.mean(), seed, effective_n_jobs(self.n_jobs))
+
+
+def _in_order_of_place(rows: Rows) -> tuple[Rows, np.ndarray]:
+    """Distinct rows in an order that their order in the table does not affect, near ones together."""
+    distinct, sources = rows.distinct()
+    order = np.lexsort([*distinct.features.T, distinct.y, *distinct.points.T])
+    order = order[search_tree(distinct.points[order]).indices]
+    return distinct[order], sources[order]
+
+
+def _ranks(time: Any, rows: int) -> np.ndarray:
+    times = pd.Series(time).infer_objects()
+    if len(times) != rows or times.isna().any() or times.dtype.kind not in "iufMm":
+        raise InputError(f"time must hold a number or a datetime for each of the {rows} rows. Convert text first.")
+    return times.rank(method="min").to_numpy()
+
+
+def _training_neighbours(points: np.ndarray, count: int, times: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's nearest other rows; with times, those of earlier periods wherever there are enough."""
+    distances, neighbours = nearest_others(points, count)
+    if times is not None:
+        starts = np.unique(np.quantile(times, np.arange(PERIODS) / PERIODS, method="higher"))
+        for start, end in pairwise([*starts, np.inf]):
+            earlier, period = np.flatnonzero(times < start), (times >= start) & (times < end)
+            if len(earlier) >= count:
+                distances[period], found = nearest(search_tree(points[earlier]), points[period], count)
+                neighbours[period] = earlier[found]
+    return distances, neighbours
+
+
+def _shares(left_out: np.ndarray, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """How to mix the plain and the logarithmic stack. Errors grow with the value, so large values count less."""
+    if len(left_out) == 1:
+        return np.ones(1)
+    above = y - y.min()
+    root = np.sqrt(weight / np.maximum(left_out[-1], above.mean()))
+    return nnls((left_out * root).T, above * root)[0]
+
+
+def _warped(warp: Warp, predictions: np.ndarray) -> np.ndarray:
+    """Predictions, unlike features, may lie beyond the values seen."""
+    return replace(warp, low=-np.inf, high=np.inf)(predictions)

@@ -1,0 +1,164 @@
+"""The rows of a regression study, read and checked."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from deadzone.errors import InputError
+from deadzone.storage.columns import Table
+from deadzone.storage.dates import read_times
+from deadzone.storage.keys import content_key
+from deadzone.tasks.boosting.diagnostics import FEWEST_ROWS
+from deadzone.tasks.geodesy import Ground
+from deadzone.workflows.regression.settings import RegressionStudy
+from deadzone.workflows.regression.splits import PARTS, split_rows
+from deadzone.workflows.samples import open_samples, other_columns, read_features, read_groups
+
+FEWEST_TRAINING_ROWS = 10
+SAME_RANKS = 0.9999
+IDENTIFIER = re.compile(r"(?:.*[_ ]|f|o|object)?id|index|row|no|unnamed: 0", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """What a model is fitted to or scored on."""
+
+    columns: pd.DataFrame  # the two coordinates, then all that any model uses; categories have dtype `category`
+    y: np.ndarray
+    times: np.ndarray | None = None
+
+    def __getitem__(self, chosen: np.ndarray) -> Rows:
+        columns = self.columns[chosen].reset_index(drop=True)
+        return Rows(columns, self.y[chosen], None if self.times is None else self.times[chosen])
+
+    def only(self, names: list[str]) -> Rows:
+        return replace(self, columns=self.columns[names])
+
+    @cached_property
+    def key(self) -> str:
+        return content_key(frame_key(self.columns), self.y, self.times)
+
+
+@dataclass(frozen=True)
+class Observations:
+    rows: Rows
+    parts: np.ndarray  # "train", "validation" or "test"
+    target: str
+    features: list[str]  # of a model that names none
+    ground: Ground
+    groups: np.ndarray | None
+    notes: list[str]
+
+    @property
+    def coords(self) -> np.ndarray:
+        return self.rows.columns.iloc[:, :2].to_numpy()
+
+    @property
+    def scored_parts(self) -> list[str]:
+        return [part for part in PARTS[1:] if (self.parts == part).any()]
+
+    def part(self, name: str) -> Rows:
+        return self.rows[self.parts == name]
+
+
+def frame_key(frame: pd.DataFrame) -> str:
+    return content_key(list(frame.columns), pd.util.hash_pandas_object(frame, index=False).to_numpy())
+
+
+def read_observations(study: RegressionStudy) -> Observations:
+    section, split = study.samples, study.split
+    table, coords, ground = open_samples(section)
+    target = table.find(str(section.target))
+    y = table.measurements(target)
+    xy = [table.find(section.x), table.find(section.y)] if section.x and section.y else ["x", "y"]
+    if xy[0] == xy[1] or target in xy:
+        raise InputError(f"{table.path}: x, y and target must be three different columns. Correct [samples].")
+    notes: list[str] = []
+    named = [name for model in study.models for name in model.features or []]
+    if section.features is not None:
+        features = [column_name(table, name, xy) for name in section.features] or xy
+    elif study.models and all(model.features for model in study.models):
+        features = xy
+    else:
+        features = xy + _usual_features(table, study, xy, notes)
+    wanted = list(dict.fromkeys([*features, *(column_name(table, name, xy) for name in named)]))
+    for role, name in (("target", target), ("split", split.column)):
+        if name and table.find(name) in wanted:
+            raise InputError(f"{table.path}: '{name}' is the {role}, so it cannot be a feature. Take it out of those.")
+    times = read_times(table, split.time, split.date_order) if split.time else None
+    known = dict(zip(xy, coords.T, strict=True)) | ({table.find(split.time): times} if split.time else {})
+    columns = read_features(table, [name for name in wanted if name not in known], section.categorical, gaps=True)
+    columns = columns.assign(**known)[list(dict.fromkeys(xy + wanted))]
+    groups = read_groups(table, section.group)
+    parts = split_rows(table, split, times, groups, study.seed)
+    _check_parts(table, target, y, parts)
+    found = Observations(Rows(columns, y, times), parts, target, features, ground, groups, notes)
+    notes += _copies_of_target(found, table, chosen=section.features is not None or bool(named))
+    notes += _remarks(found)
+    return found
+
+
+def column_name(table: Table, name: str, xy: list[str]) -> str:
+    return name if name in xy else table.find(name)
+
+
+def _usual_features(table: Table, study: RegressionStudy, xy: list[str], notes: list[str]) -> list[str]:
+    roles = [study.samples.target, study.samples.group, study.split.column, study.split.time]
+    names = [name for name in other_columns(table, roles) if name not in xy]
+    for name in names.copy():
+        cells = table.text(name, gaps=True)
+        if (IDENTIFIER.fullmatch(name) and cells.is_unique) or cells.str.casefold().isin(PARTS).all():
+            names.remove(name)
+            notes.append(f"'{name}' only labels the rows, so it is not a feature.")
+    return names
+
+
+def _check_parts(table: Table, target: str, y: np.ndarray, parts: np.ndarray) -> None:
+    if np.ptp(y) == 0:
+        raise InputError(f"{table.path}: the target '{target}' is constant ({y[0]:g}). Name a column that varies.")
+    for part, fewest in zip(PARTS, (FEWEST_TRAINING_ROWS, FEWEST_ROWS, FEWEST_ROWS), strict=True):
+        values = y[parts == part]
+        if part == "validation" and not len(values):
+            continue
+        if len(values) < fewest:
+            raise InputError(
+                f"{table.path}: the split leaves {len(values)} {part} rows of {len(y)}, and at least {fewest} are "
+                "needed. Add rows, or change [split]."
+            )
+        if np.ptp(values) == 0:
+            raise InputError(f"{table.path}: the target '{target}' is constant in the {part} rows. Change [split].")
+
+
+def _copies_of_target(found: Observations, table: Table, chosen: bool) -> list[str]:
+    """A column that ranks the rows as the target does is refused, or pointed out if the study names it."""
+    train = found.part("train")
+    step = len(train.y) // 5000 + 1
+    numbers = train.columns.iloc[::step, 2:].select_dtypes("number")
+    numbers = numbers.loc[:, numbers.nunique() > FEWEST_TRAINING_ROWS]
+    likeness = numbers.corrwith(pd.Series(train.y)[::step], method="spearman").abs()
+    notes = []
+    for name in likeness.index[likeness >= SAME_RANKS]:
+        notes.append(f"'{name}' ranks the rows as the target '{found.target}' does, so it seems to give it away.")
+        if not chosen:
+            raise InputError(f"{table.path}: {notes[-1]} List the columns to learn from in `features`.")
+    return notes
+
+
+def _remarks(found: Observations) -> list[str]:
+    train, test = found.parts == "train", found.parts == "test"
+    places: Any = found.coords @ [1, 1j]
+    notes = []
+    if repeated := np.isin(places[test], places[train]).sum():
+        notes.append(
+            f"{repeated:,} of the {test.sum():,} test rows lie at the very place of a training row, "
+            "which flatters the scores if you will predict at new places."
+        )
+    if found.groups is not None and (shared := np.isin(found.groups[test], found.groups[train]).sum()):
+        notes.append(f"{shared:,} test rows share a group with a training row: only a random split keeps groups whole.")
+    return notes

@@ -1,0 +1,61 @@
+"""The tables of a regression study."""
+
+from __future__ import annotations
+
+import math
+from typing import Annotated
+
+from pydantic import Field, model_validator
+
+from deadzone.storage.dates import DateOrder
+from deadzone.workflows.study import Model, Samples, Section, Study, Validation
+
+USUAL_MODELS = [Model(name=kind, type=kind) for kind in ("lightgbm", "mi-lightgbm", "kriging-boost")]
+
+
+class Split(Section):
+    shares: Annotated[list[Annotated[float, Field(ge=0)]], Field(min_length=3, max_length=3)] | None = None
+    time: str | None = None
+    date_order: DateOrder | None = None
+    column: str | None = None
+
+    @model_validator(mode="after")
+    def _one_way_to_split(self) -> Split:
+        if self.column and (self.shares or self.time):
+            raise ValueError("`column` gives the whole split. Remove `shares` and `time`, or remove `column`")
+        if self.shares and not any(math.isclose(sum(self.shares), whole, rel_tol=1e-6) for whole in (1, 100)):
+            raise ValueError(f"shares add up to {sum(self.shares):g}. Give train, validation and test shares of 1")
+        return self
+
+
+class Tuning(Section):
+    trials: Annotated[int, Field(ge=1, le=10_000)] = 40
+
+
+class Diagnostics(Section):
+    n_neighbors: Annotated[int, Field(ge=1)] | None = None
+
+
+class ErrorValidation(Validation):
+    points: Annotated[int, Field(ge=1)] = 200
+
+    @model_validator(mode="after")
+    def _no_keys_of_classifiers(self) -> ErrorValidation:
+        for key in sorted(self.model_fields_set & {"pairs", "folds", "schemes"}):
+            if key != "schemes" or self.schemes != ["loo"]:
+                raise ValueError(f"`{key}` is for prospectivity studies: regression holds out single points. Remove it")
+        return self
+
+
+class RegressionStudy(Study):
+    samples: Samples
+    split: Split = Split()
+    tuning: Tuning = Tuning()
+    diagnostics: Diagnostics = Diagnostics()
+    validation: ErrorValidation = ErrorValidation()
+
+    @model_validator(mode="after")
+    def _has_a_target(self) -> RegressionStudy:
+        if self.samples.target is None or self.samples.label is not None:
+            raise ValueError("a regression study names the column to predict with `target` in [samples], not `label`")
+        return self
