@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cache
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -79,7 +79,10 @@ class Neighbourhood:
                 "Moran's I is the same for any values. Give fewer neighbours."
             )
         self._matrix = Weights.of(ground.points(coords), ground, self.count).matrix()
-        self._weights = _esda_weights()(self._matrix)
+
+    @cached_property
+    def _weights(self) -> Any:
+        return _esda_weights()(self._matrix)
 
     def moran(self, values: np.ndarray) -> tuple[float, float]:
         """Global Moran's I, and its distance from chance in standard deviations under permutation."""

@@ -41,7 +41,7 @@ class EpochRegressor(SpatialRegressor):
         watched = [(self._new_rows(X), np.asarray(y)) for X, y in eval_set or []]
         random = np.random.default_rng(self.random_state)
         with _one_thread():
-            self.module_ = self._build(rows, random)
+            self.module_: Any = self._build(rows, random)
             optimiser = torch.optim.Adam(self.module_.parameters(), lr=self.learning_rate)
             lowest, best, self.best_iteration_ = np.inf, None, self.epochs
             for epoch in range(1, self.epochs + 1):

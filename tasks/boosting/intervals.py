@@ -47,12 +47,15 @@ class Intervals:
         ratios = np.sort(errors[rows] / _sizes(trees, least, clues[rows]))
         return cls(trees, least, ratios, *_added_variance(points, field, random))
 
+    def rank(self, coverage: float) -> int:
+        """Which of the sorted errors, from either end, bounds an interval."""
+        return int((len(self.ratios) + 1) * (1 - coverage) / 2 + 1e-9)
+
     def margins(self, clues: np.ndarray, gaps: np.ndarray, coverage: float) -> tuple[np.ndarray, np.ndarray]:
         """How far each interval reaches below and above its prediction."""
         if not 0 < coverage < 1:
             raise InputError(f"coverage is {coverage!r}. Give a share between 0 and 1, such as 0.9.")
-        rank = int((len(self.ratios) + 1) * (1 - coverage) / 2 + 1e-9)
-        if rank < 1:
+        if (rank := self.rank(coverage)) < 1:
             raise InputError(
                 f"{len(self.ratios)} rows left out cannot show where {coverage:.4g} of the errors lie. "
                 "Ask for less coverage, or fit to more rows."

@@ -103,6 +103,10 @@ class KrigingBoostRegressor(SpatialRegressor):
         """The low and high ends of intervals that hold this share of the values at places like the training rows'."""
         return self.predict(X, coverage)[1:]
 
+    def can_cover(self, coverage: float) -> bool:
+        """Whether there were enough training rows to give such intervals."""
+        return not self._stacks or self._intervals.rank(coverage) >= 1
+
     def _predict(self, features: np.ndarray, points: np.ndarray, coverage: float | None) -> Any:
         view = self._viewpoint.view(features, points, *nearest(self._tree, points, self._count))
         warped, clues = zip(*(stack.predict(view) for _, stack in self._stacks), strict=True)
@@ -110,13 +114,18 @@ class KrigingBoostRegressor(SpatialRegressor):
         if coverage is None:
             return values
         warp = self._stacks[-1][0]
-        centre, (below, above) = _warped(warp, values), self._intervals.margins(clues[-1], view.distances[:, 0], coverage)
+        centre, (below, above) = (
+            _warped(warp, values),
+            self._intervals.margins(clues[-1], view.distances[:, 0], coverage),
+        )
         return values, np.minimum(warp.undo(centre - below), values), np.maximum(warp.undo(centre + above), values)
 
     def _undone(self, warped: list[np.ndarray]) -> np.ndarray:
         """Each stack's values above the least target. None may pass the highest by more than the range."""
         stacks = zip(self._stacks, warped, strict=True)
-        return np.array([np.minimum(warp.undo(values) - warp.low, 2 * (warp.high - warp.low)) for (warp, _), values in stacks])
+        return np.array(
+            [np.minimum(warp.undo(values) - warp.low, 2 * (warp.high - warp.low)) for (warp, _), values in stacks]
+        )
 
     def _combined(self, undone: np.ndarray) -> np.ndarray:
         warp = self._stacks[-1][0]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -50,7 +51,9 @@ class Rows:
             digest = pd.util.hash_array(digest ^ column.view(np.uint64))
         codes = pd.factorize(digest[kept])[0]
         first = kept[np.diff(np.maximum.accumulate(codes), prepend=-1) > 0]
-        return Rows(self.features[first], self.points[first], self.y[first], np.bincount(codes, self.weight[kept])), first
+        return Rows(
+            self.features[first], self.points[first], self.y[first], np.bincount(codes, self.weight[kept])
+        ), first
 
     def target_scale(self) -> tuple[float, float]:
         """The target's mean and standard deviation, which is 0 for a constant."""
@@ -194,19 +197,19 @@ def _categories(X: Any) -> dict[int, pd.Index]:
     found = {}
     for position, (_, column) in enumerate(_as_frame(X).items()):
         if pd.api.types.infer_dtype(column) in ("string", "categorical"):
-            found[position] = pd.Index(sorted(set(_spelt(column.dropna().unique()))))
+            found[position] = pd.Index(sorted(set(category_names(column.dropna().unique()))))
     return found
 
 
-def _spelt(values: Any) -> list[str]:
+def category_names(values: Any) -> list[str]:
     """Categories as text, with one spelling for 7 and 7.0."""
-    return [str(int(value) if isinstance(value, float) and value.is_integer() else value) for value in values]
+    return [re.sub(r"^(-?\d+)\.0$", r"\1", str(value)) for value in values]
 
 
 def _as_numbers(name: Any, column: pd.Series, categories: pd.Index | None) -> np.ndarray:
     if categories is not None:
         codes, values = pd.factorize(column)
-        known = np.append(categories.get_indexer(_spelt(values)), -1)[codes]
+        known = np.append(categories.get_indexer(category_names(values)), -1)[codes]
         return np.where(known < 0, np.nan, known)  # a new category is a missing one
     if column.dtype.kind in "mMc":
         raise InputError(f"Column '{name}' holds {column.dtype} values. Turn them into plain numbers, or drop it.")

@@ -34,11 +34,11 @@ class Predictor:
     def model(self) -> Any:
         return self.recipe.fit(self.train)
 
-    def __call__(self, columns: pd.DataFrame) -> np.ndarray:
+    def __call__(self, columns: pd.DataFrame, intervals: bool = True) -> np.ndarray:
         """A row of predictions; then, if the model gives intervals, their low and their high ends."""
         model = self.model
         with threadpool_limits(1):
-            if hasattr(model, "predict_interval"):
+            if intervals and hasattr(model, "can_cover") and model.can_cover(COVERAGE):
                 return np.array(model.predict(columns, coverage=COVERAGE))
             return model.predict(columns)[None]
 

@@ -62,12 +62,15 @@ class ModelType:
     complete: Callable[[dict[str, Any]], dict[str, Any]] = dict
     by_epoch: bool = False  # searched on a grid, and stopped at its best validation epoch
 
-    @property
-    def estimator_class(self) -> Any:
+    def check_installed(self) -> None:
         if not all(map(find_spec, self.libraries)):
             raise InputError(
-                f"It needs {' and '.join(self.libraries)}. Install the extra: pip install 'deadzone[baselines]'"
+                f"it needs {' and '.join(self.libraries)}. Install the extra: pip install 'deadzone[baselines]'"
             )
+
+    @property
+    def estimator_class(self) -> Any:
+        self.check_installed()
         module, name = self.estimator.split(".")
         return getattr(import_module(f"deadzone.tasks.boosting.{module}"), name)
 
@@ -98,7 +101,7 @@ class Recipe:
     params: dict[str, Any]
     coords: list[str]
     features: list[str]
-    crs: str | None
+    crs: str  # WKT, or "local"
     seed: int
 
     @property
@@ -114,6 +117,11 @@ class Recipe:
         return content_key(METHOD_VERSION, vars(self), [library_version(name) for name in self.kind.libraries])
 
     @property
+    def space(self) -> Space:
+        """What `params` leave to be searched."""
+        return {name: span for name, span in self.kind.space.items() if name not in self.params}
+
+    @property
     def stops_early(self) -> bool:
         return self.kind.by_epoch or bool(self.params.get("early_stopping_rounds"))
 
@@ -125,7 +133,7 @@ class Recipe:
         threads = {} if self.kind.by_epoch else {"n_jobs": 1}
         return made(
             coords=tuple(self.coords),
-            crs=self.crs,
+            crs=None if self.crs == "local" else self.crs,
             coords_as_features=tuple(name in self.features for name in self.coords),
             **{"random_state": self.seed % 2**31, **self.kind.complete(self.params), **self.kind.fixed, **threads},
         )
@@ -149,6 +157,9 @@ def pinned_params(kind: str, params: dict[str, Any]) -> dict[str, Any]:
     """A model's `params`, checked, under the names that the search uses."""
     if kind not in TYPES:
         raise InputError(f"'{kind}' is not a regressor type. {suggestion(kind, TYPES)}")
+    TYPES[kind].check_installed()
+    if not params:
+        return {}
     made = TYPES[kind].estimator_class
     pinned = {made.usual_name(name): value for name, value in params.items()}
     for name, value in pinned.items():

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -15,14 +15,15 @@ from deadzone.storage.columns import Table
 from deadzone.storage.dates import read_times
 from deadzone.storage.keys import content_key
 from deadzone.tasks.boosting.diagnostics import FEWEST_ROWS
+from deadzone.tasks.boosting.neighbours import search_tree
 from deadzone.tasks.geodesy import Ground
-from deadzone.workflows.regression.settings import RegressionStudy
+from deadzone.tasks.validation.leaks import looks_like_identifier
+from deadzone.workflows.regression.settings import USUAL_MODELS, RegressionStudy
 from deadzone.workflows.regression.splits import PARTS, split_rows
 from deadzone.workflows.samples import open_samples, other_columns, read_features, read_groups
 
 FEWEST_TRAINING_ROWS = 10
 SAME_RANKS = 0.9999
-IDENTIFIER = re.compile(r"(?:.*[_ ]|f|o|object)?id|index|row|no|unnamed: 0", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Observations:
     rows: Rows
     parts: np.ndarray  # "train", "validation" or "test"
     target: str
-    features: list[str]  # of a model that names none
+    features: dict[str, list[str]]  # by model
     ground: Ground
     groups: np.ndarray | None
     notes: list[str]
@@ -60,6 +61,14 @@ class Observations:
         return self.rows.columns.iloc[:, :2].to_numpy()
 
     @property
+    def xy(self) -> list[str]:
+        return list(self.rows.columns)[:2]
+
+    @property
+    def crs(self) -> str:
+        return "local" if self.ground.crs is None else self.ground.crs.to_wkt()
+
+    @property
     def scored_parts(self) -> list[str]:
         return [part for part in PARTS[1:] if (self.parts == part).any()]
 
@@ -67,11 +76,17 @@ class Observations:
         return self.rows[self.parts == name]
 
 
+def gaps_between(known: np.ndarray, new: np.ndarray, ground: Ground) -> np.ndarray:
+    """Metres from each of the new coordinates to the nearest known one."""
+    return ground.metres(search_tree(ground.points(known)).query(ground.points(new))[0])
+
+
 def frame_key(frame: pd.DataFrame) -> str:
     return content_key(list(frame.columns), pd.util.hash_pandas_object(frame, index=False).to_numpy())
 
 
-def read_observations(study: RegressionStudy) -> Observations:
+def read_observations(study: RegressionStudy, layers: Sequence[str] = ()) -> Observations:
+    """The table's rows. Features that are `layers` have no column yet, and win over a column of their name."""
     section, split = study.samples, study.split
     table, coords, ground = open_samples(section)
     target = table.find(str(section.target))
@@ -79,44 +94,47 @@ def read_observations(study: RegressionStudy) -> Observations:
     xy = [table.find(section.x), table.find(section.y)] if section.x and section.y else ["x", "y"]
     if xy[0] == xy[1] or target in xy:
         raise InputError(f"{table.path}: x, y and target must be three different columns. Correct [samples].")
+
+    def spelt(names: Sequence[str] | None) -> list[str]:
+        return [name if name in xy or name in layers else table.find(name) for name in names or ()]
+
+    usual = spelt(section.features)
     notes: list[str] = []
-    named = [name for model in study.models for name in model.features or []]
-    if section.features is not None:
-        features = [column_name(table, name, xy) for name in section.features] or xy
-    elif study.models and all(model.features for model in study.models):
-        features = xy
-    else:
-        features = xy + _usual_features(table, study, xy, notes)
-    wanted = list(dict.fromkeys([*features, *(column_name(table, name, xy) for name in named)]))
+    if layers and not set(usual) & set(layers):
+        usual = (usual or xy) + [name for name in layers if name != target]
+    elif section.features is None and not (study.models and all(model.features for model in study.models)):
+        usual, notes = _usual_features(table, study, xy)
+    features = {model.name: spelt(model.features) or usual or xy for model in study.models or USUAL_MODELS}
+    wanted = list(dict.fromkeys(name for names in features.values() for name in names))
     for role, name in (("target", target), ("split", split.column)):
         if name and table.find(name) in wanted:
             raise InputError(f"{table.path}: '{name}' is the {role}, so it cannot be a feature. Take it out of those.")
     times = read_times(table, split.time, split.date_order) if split.time else None
     known = dict(zip(xy, coords.T, strict=True)) | ({table.find(split.time): times} if split.time else {})
-    columns = read_features(table, [name for name in wanted if name not in known], section.categorical, gaps=True)
-    columns = columns.assign(**known)[list(dict.fromkeys(xy + wanted))]
+    own = [name for name in dict.fromkeys(xy + wanted) if name not in layers]
+    columns = read_features(table, [name for name in own if name not in known], section.categorical, gaps=True)
     groups = read_groups(table, section.group)
     parts = split_rows(table, split, times, groups, study.seed)
     _check_parts(table, target, y, parts)
-    found = Observations(Rows(columns, y, times), parts, target, features, ground, groups, notes)
-    notes += _copies_of_target(found, table, chosen=section.features is not None or bool(named))
-    notes += _remarks(found)
-    return found
+    found = Observations(Rows(columns.assign(**known)[own], y, times), parts, target, features, ground, groups, notes)
+    chosen = spelt(section.features) + [name for model in study.models for name in spelt(model.features)]
+    return replace(found, notes=notes + _copies_of_target(found, table, chosen) + _remarks(found))
 
 
-def column_name(table: Table, name: str, xy: list[str]) -> str:
-    return name if name in xy else table.find(name)
-
-
-def _usual_features(table: Table, study: RegressionStudy, xy: list[str], notes: list[str]) -> list[str]:
+def _usual_features(table: Table, study: RegressionStudy, xy: list[str]) -> tuple[list[str], list[str]]:
+    """The coordinates and every column that has no other role; and notes that say so."""
     roles = [study.samples.target, study.samples.group, study.split.column, study.split.time]
     names = [name for name in other_columns(table, roles) if name not in xy]
-    for name in names.copy():
-        cells = table.text(name, gaps=True)
-        if (IDENTIFIER.fullmatch(name) and cells.is_unique) or cells.str.casefold().isin(PARTS).all():
-            names.remove(name)
-            notes.append(f"'{name}' only labels the rows, so it is not a feature.")
-    return names
+    labels = [name for name in names if _labels_rows(table, name)]
+    features = xy + [name for name in names if name not in labels]
+    notes = [f"'{name}' only labels the rows, so it is not a feature." for name in labels]
+    return features, [f"Features: {', '.join(features)}.", *notes]
+
+
+def _labels_rows(table: Table, name: str) -> bool:
+    if table.is_numeric(name):
+        return looks_like_identifier(name, table.numbers(name, gaps=True))
+    return bool(table.text(name, gaps=True).str.casefold().isin(PARTS).all())
 
 
 def _check_parts(table: Table, target: str, y: np.ndarray, parts: np.ndarray) -> None:
@@ -135,7 +153,7 @@ def _check_parts(table: Table, target: str, y: np.ndarray, parts: np.ndarray) ->
             raise InputError(f"{table.path}: the target '{target}' is constant in the {part} rows. Change [split].")
 
 
-def _copies_of_target(found: Observations, table: Table, chosen: bool) -> list[str]:
+def _copies_of_target(found: Observations, table: Table, chosen: list[str]) -> list[str]:
     """A column that ranks the rows as the target does is refused, or pointed out if the study names it."""
     train = found.part("train")
     step = len(train.y) // 5000 + 1
@@ -145,7 +163,7 @@ def _copies_of_target(found: Observations, table: Table, chosen: bool) -> list[s
     notes = []
     for name in likeness.index[likeness >= SAME_RANKS]:
         notes.append(f"'{name}' ranks the rows as the target '{found.target}' does, so it seems to give it away.")
-        if not chosen:
+        if name not in chosen:
             raise InputError(f"{table.path}: {notes[-1]} List the columns to learn from in `features`.")
     return notes
 

@@ -8,6 +8,7 @@ from typing import Annotated
 from pydantic import Field, model_validator
 
 from deadzone.storage.dates import DateOrder
+from deadzone.workflows.mapping.settings import Evidence
 from deadzone.workflows.study import Model, Samples, Section, Study, Validation
 
 USUAL_MODELS = [Model(name=kind, type=kind) for kind in ("lightgbm", "mi-lightgbm", "kriging-boost")]
@@ -49,6 +50,7 @@ class ErrorValidation(Validation):
 
 class RegressionStudy(Study):
     samples: Samples
+    evidence: Evidence | None = None
     split: Split = Split()
     tuning: Tuning = Tuning()
     diagnostics: Diagnostics = Diagnostics()

@@ -31,6 +31,20 @@ class Trial:
     error: str | None = None
 
 
+def trial_count(recipe: Recipe, budget: int) -> int:
+    """0 for a model that has nothing left to choose."""
+    if not recipe.space and not recipe.stops_early:
+        return 0
+    grid = _grid(recipe.space)
+    return budget if grid is None else min(budget, len(grid))
+
+
+def _grid(space: Space) -> list[dict[str, Any]] | None:
+    """Every combination, if no setting is a range."""
+    lists = [choices for choices in space.values() if isinstance(choices, tuple)]
+    return [dict(zip(space, values, strict=True)) for values in product(*lists)] if len(lists) == len(space) else None
+
+
 @dataclass(frozen=True)
 class TrialWork:
     """A trial on a worker. It is given no test row."""
@@ -65,29 +79,22 @@ class Search(Job):
     _finished: dict[int, Trial] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, name: str, recipe: Recipe, train: Rows, validation: Rows, trials: int) -> Search | None:
-        """None if the model has nothing left to choose."""
-        space = {setting: span for setting, span in recipe.kind.space.items() if setting not in recipe.params}
-        if not space and not recipe.stops_early:
-            return None
+    def of(cls, name: str, recipe: Recipe, train: Rows, validation: Rows, trials: int) -> Search:
+        space = recipe.space
         if isinstance(span := space.get("n_neighbors"), Range):
             space["n_neighbors"] = replace(span, high=min(span.high, len(train.y) - 1))
-        grid = None
-        if all(isinstance(choices, tuple) for choices in space.values()):
-            lists: Any = space.values()
-            grid = [dict(zip(space, values, strict=True)) for values in product(*lists)]
         work = TrialWork(recipe, train.only(recipe.columns), validation.only(recipe.columns))
         method = repr(space), LAG, RANDOM_TRIALS, library_version("optuna")
         return cls(
             key=content_key("trials", recipe.key, work.train.key, work.validation.key, method),
             name=f"model '{name}'",
-            size=trials if grid is None else min(trials, len(grid)),
+            size=trials,
             work=work,
             unit="trial",
             block=1,
             recipe=recipe,
             space=space,
-            grid=grid,
+            grid=_grid(space),
         )
 
     def released(self, journal: Journal) -> int:

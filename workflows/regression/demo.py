@@ -1,0 +1,71 @@
+"""A synthetic soil survey: copper grades at sample sites, with two rasters that explain a part of them."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+from affine import Affine
+from scipy.ndimage import gaussian_filter
+
+from deadzone.errors import InputError
+from deadzone.storage.atomic import whole
+from deadzone.storage.exports import write_csv
+from deadzone.storage.rasters.cog import write_cog
+from deadzone.tasks.evidence.grid import Grid, crs_text
+
+SHAPE, CELL, SITES = (120, 160), 100.0, 900
+STUDY = """\
+# Copper in soil, predicted from place and from two rasters. All of it is synthetic.
+kind = "regression"
+
+[samples]
+table = "soil.csv"
+x = "easting"
+y = "northing"
+crs = "EPSG:32735"
+target = "copper_ppm"
+
+[evidence]
+layers = ["magnetics.tif", "elevation.tif"]
+
+[tuning]
+trials = 12
+
+[validation]
+radii = [0, "1 km", "2 km"]
+points = 12
+"""
+
+
+def write_demo(folder: Path) -> Path:
+    with TemporaryDirectory() as scratch:
+        _generate(Path(scratch))
+        for made in sorted(Path(scratch).iterdir()):
+            if not (target := folder / made.name).exists():
+                with whole(target) as draft:
+                    draft.write_bytes(made.read_bytes())
+            elif target.read_bytes() != made.read_bytes():
+                raise InputError(f"{target} is not the demo's own file. Choose a new or empty folder with --out.")
+    return folder / "study.toml"
+
+
+def _generate(folder: Path) -> None:
+    random = np.random.default_rng(0)
+
+    def field(cells: float) -> np.ndarray:
+        smooth = gaussian_filter(random.normal(size=SHAPE), cells)
+        return (smooth - smooth.mean()) / smooth.std()
+
+    magnetics, elevation = field(3), field(12)
+    unmapped = field(6)  # what only the neighbouring samples can tell
+    copper = 60 + 9 * np.maximum(magnetics, 0) - 5 * elevation + 10 * unmapped
+    grid = Grid(crs_text("EPSG:32735"), Affine(CELL, 0, 500_000, 0, -CELL, 8_600_000), SHAPE)
+    for name, values in {"magnetics": 31_000 + 80 * magnetics, "elevation": 1200 + 40 * elevation}.items():
+        write_cog(folder / f"{name}.tif", grid.crs, grid.transform, SHAPE, [name], [(grid.whole, [values])])
+    rows, cols = np.unravel_index(random.choice(copper.size, SITES, replace=False), SHAPE)
+    sites = pd.DataFrame(grid.xy(rows, cols), columns=["easting", "northing"])
+    write_csv(sites.assign(copper_ppm=random.normal(copper[rows, cols], 2).round(1)), folder / "soil.csv")
+    (folder / "study.toml").write_text(STUDY, "utf-8")

@@ -1,0 +1,52 @@
+"""What a run folder keeps so that its models can be fitted again: their settings and the training rows."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import pandas as pd
+
+from deadzone.errors import InputError, suggestion
+from deadzone.storage.runs import RunFolder
+from deadzone.workflows.regression.fits import Predictor
+from deadzone.workflows.regression.models import Recipe
+from deadzone.workflows.regression.observations import Rows
+
+SETTINGS, TRAINING = "models.json", "training.parquet"
+TARGET, TIME = " target", " time"  # no column read from a table starts with a space
+
+
+@dataclass(frozen=True)
+class KeptModels:
+    recipes: dict[str, Recipe]
+    train: Rows
+    layers: list[str]  # the columns that come from the stack
+    time: str | None  # the column of dates
+    date_order: Any
+    usual_gap: float  # metres to the nearest training row, that few test rows exceed
+
+    def write(self, folder: RunFolder) -> None:
+        settings = {name: value for name, value in vars(self).items() if name != "train"}
+        with folder.publish(SETTINGS) as draft:
+            draft.write_text(json.dumps(settings, indent=1, default=asdict), "utf-8")
+        times = {} if self.train.times is None else {TIME: self.train.times}
+        with folder.publish(TRAINING) as draft:
+            self.train.columns.assign(**{TARGET: self.train.y}, **times).to_parquet(draft)
+
+    @classmethod
+    def read(cls, folder: RunFolder) -> KeptModels:
+        if not folder.holds(SETTINGS, TRAINING):
+            raise InputError(f"{folder.path} has lost {SETTINGS} or {TRAINING}. Run its study again to restore them.")
+        settings = json.loads((folder.path / SETTINGS).read_text("utf-8"))
+        recipes = {name: Recipe(**recipe) for name, recipe in settings.pop("recipes").items()}
+        columns = pd.read_parquet(folder.path / TRAINING)
+        y, times = columns.pop(TARGET).to_numpy(), columns.pop(TIME).to_numpy() if TIME in columns else None
+        return cls(recipes, Rows(columns, y, times), **settings)
+
+    def predictors(self, only: str | None = None) -> dict[str, Predictor]:
+        if only is not None and only not in self.recipes:
+            raise InputError(f"The study has no model '{only}'. {suggestion(only, self.recipes)}")
+        chosen = {name: recipe for name, recipe in self.recipes.items() if only in (None, name)}
+        return {name: Predictor(recipe, self.train.only(recipe.columns)) for name, recipe in chosen.items()}

@@ -1,0 +1,101 @@
+"""Cluster maps, the course of the search, and error against distance."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from deadzone.storage.runs import RunFolder
+from deadzone.tasks.boosting.diagnostics import CLUSTERS
+from deadzone.tasks.geodesy import parse_crs
+from deadzone.workflows.figures import COLOURS, MARKERS, figure
+from deadzone.workflows.validation.auc_figures import PAGE_WIDTH, length_unit
+
+CLUSTER_COLOURS = ("#C8C8C8", "#D7191C", "#8FD0F0", "#1F4FA8", "#FD9A2E")  # in the order of CLUSTERS
+
+
+def draw_figures(dataset: xr.Dataset, folder: RunFolder) -> None:
+    _cluster_maps(dataset, folder)
+    if dataset.sizes["trial"] > 1:
+        _tuning(dataset, folder)
+    if "radius" in dataset.dims:
+        _error_by_distance(dataset, folder)
+
+
+def _cluster_maps(dataset: xr.Dataset, folder: RunFolder) -> None:
+    from matplotlib.lines import Line2D
+
+    test = dataset.isel(row=dataset["row_split"].values == "test").sel(split="test")
+    panels = [(f"Truth: {dataset.target}", test["truth_cluster"], test["truth_lisa_significant"])]
+    for model in (test.sel(model=name) for name in test["model"].values):
+        panels.append((f"Absolute error: {model['model'].item()}", model["cluster"], model["lisa_significant"]))
+    x, y, aspect = _on_paper(test["x"].values, test["y"].values, dataset.crs)
+    tallness = np.clip(aspect * np.ptp(y) / (np.ptp(x) or 1), 0.3, 1.6)
+    columns = min(len(panels), 2 if tallness < 0.6 or len(panels) == 4 else 3)
+    rows = -(-len(panels) // columns)
+    size = float(np.clip(120 / np.sqrt(len(x)), 0.5, 12))
+    with figure(
+        folder, "clusters", (PAGE_WIDTH, rows * ((PAGE_WIDTH - 0.7) / columns * tallness + 0.45) + 0.8)
+    ) as drawn:
+        for position, (title, cluster, share) in enumerate(panels):
+            axes = drawn.add_subplot(rows, columns, position + 1)
+            for code, colour in enumerate(CLUSTER_COLOURS):
+                chosen = cluster.values == code
+                axes.scatter(x[chosen], y[chosen], size * (1.5 if code else 1), colour, linewidths=0, rasterized=True)
+            axes.set(title=f"{title}\n{float(share):.1%} significant", aspect=aspect)
+            axes.ticklabel_format(style="plain", useOffset=False)
+            axes.locator_params(nbins=3)
+            axes.tick_params(labelsize=7, labelleft=position % columns == 0)
+        drawn.supxlabel(dataset.xy[0], size="medium")
+        drawn.supylabel(dataset.xy[1], size="medium")
+        keys = [Line2D([], [], color=colour, marker="o", linestyle="none") for colour in CLUSTER_COLOURS]
+        order = [1, 3, 4, 2, 0]
+        drawn.legend([keys[at] for at in order], [CLUSTERS[at] for at in order], loc="outside upper center", ncols=5)
+
+
+def _on_paper(x: np.ndarray, y: np.ndarray, crs: str) -> tuple[np.ndarray, np.ndarray, float]:
+    """Longitudes in the convention that keeps them together, and the aspect that keeps shapes."""
+    if crs == "local" or not parse_crs(crs).is_geographic:
+        return x, y, 1.0
+    turned = min([x % 360, (x + 180) % 360 - 180], key=np.ptp)
+    stretch = 1 / max(np.cos(np.radians((y.min() + y.max()) / 2)), 0.2)
+    return turned if np.ptp(turned) < np.ptp(x) / 2 else x, y, stretch
+
+
+def _tuning(dataset: xr.Dataset, folder: RunFolder) -> None:
+    with figure(folder, "tuning", (PAGE_WIDTH, 3.5)) as drawn:
+        axes, lines = drawn.subplots(), {}
+        for position, (name, rmse) in enumerate(
+            zip(dataset["model"].values, dataset["trial_rmse"].values, strict=True)
+        ):
+            if len(done := np.flatnonzero(np.isfinite(rmse))):
+                axes.plot(done, rmse[done], linestyle="none", alpha=0.35, **_look(position))
+                best = np.minimum.accumulate(rmse[done])
+                (lines[name],) = axes.step(done, best, where="post", markevery=[-1], **_look(position))
+        lowest, usual = np.nanquantile(dataset["trial_rmse"], [0, 0.85])
+        top = max(usual, dataset["trial_rmse"].min("trial").max().item())
+        if top > lowest:  # a few poor trials would flatten the rest
+            axes.set_ylim(lowest - 0.05 * (top - lowest), top + 0.05 * (top - lowest))
+        axes.locator_params(axis="x", integer=True)
+        axes.set(xlabel="Trial", ylabel=f"Validation RMSE of {dataset.target}", title="Each trial, and the best so far")
+        drawn.legend(lines.values(), lines, loc="outside right upper")
+
+
+def _error_by_distance(dataset: xr.Dataset, folder: RunFolder) -> None:
+    unit, metres = length_unit(dataset["radius"].values)
+    radii, partial = dataset["radius"].values / metres, dataset["distance_points_skipped"].values > 0
+    with figure(folder, "error_by_distance", (PAGE_WIDTH, 3.5)) as drawn:
+        axes, lines = drawn.subplots(), {}
+        for at, (name, rmse) in enumerate(zip(dataset["model"].values, dataset["distance_rmse"].values, strict=True)):
+            (lines[name],) = axes.plot(radii, rmse, **_look(at))
+            axes.plot(radii[partial[at]], rmse[partial[at]], linestyle="none", markerfacecolor="white", **_look(at))
+        title = "Error at test points" + "; hollow where some were skipped" * bool(partial.any())
+        axes.set(xlabel=f"Dead-zone radius ({unit})", ylabel=f"RMSE of {dataset.target}", title=title)
+        axes.grid(axis="y", color="0.92", linewidth=0.6)
+        drawn.legend(lines.values(), lines, loc="outside right upper")
+
+
+def _look(position: int) -> dict[str, Any]:
+    return {"color": COLOURS[position % len(COLOURS)], "marker": MARKERS[position % len(MARKERS)]}

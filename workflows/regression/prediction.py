@@ -1,0 +1,97 @@
+"""A finished study's models, applied to the rows of a new table."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from deadzone.errors import InputError
+from deadzone.storage.atomic import whole
+from deadzone.storage.columns import Table
+from deadzone.storage.dates import read_times
+from deadzone.storage.exports import write_csv
+from deadzone.storage.runs import RunFolder
+from deadzone.storage.tables import read_table
+from deadzone.tasks.evidence.grid import crs_text, reproject
+from deadzone.tasks.geodesy import Ground
+from deadzone.workflows.executor import Executor
+from deadzone.workflows.mapping.stack import Stack
+from deadzone.workflows.mapping.stacking import STACK
+from deadzone.workflows.regression.fits import Predictor, predictions_of
+from deadzone.workflows.regression.kept import KeptModels
+from deadzone.workflows.regression.observations import gaps_between
+from deadzone.workflows.regression.rasters import sample_layers
+from deadzone.workflows.results import Results
+
+
+def predict_table(
+    folder: RunFolder, kept: KeptModels, predictors: Mapping[str, Predictor], path: Path, out: Path, executor: Executor
+) -> Results:
+    if out.suffix.lower() != ".csv":
+        raise InputError(f"Predictions for a table are a CSV file, and --out is {out}. Give a name that ends in .csv.")
+    if out.exists():
+        raise InputError(f"{out} already exists. Remove it, or choose another --out.")
+    names = list(dict.fromkeys(name for predictor in predictors.values() for name in predictor.recipe.columns))
+    table, crs = read_table(path, names), next(iter(predictors.values())).recipe.crs
+    coords, ground = _coordinates(table, names[:2], crs)
+    columns = pd.DataFrame(coords, columns=names[:2])
+    notes: list[str] = []
+    given = {name.casefold() for name in table.names}
+    if layers := [name for name in names if name in kept.layers and name.casefold() not in given]:
+        sampled, notes = sample_layers(Stack.open(folder.path / STACK), coords, crs, layers)
+        columns = columns.join(sampled)
+    read = {name: _column(table, name, kept) for name in names if name not in columns}
+    columns = columns.join(pd.DataFrame(read, index=columns.index))
+    jobs = {name: predictor.job(name, columns) for name, predictor in predictors.items()}
+    executor.run(list(jobs.values()), "Predictions")
+    written = columns[names[:2]].rename_axis("row").reset_index()
+    for name, job in jobs.items():
+        for suffix, values in zip(
+            ("", "_low", "_high"), predictions_of(job, executor.journal, len(coords)), strict=False
+        ):
+            written.insert(written.shape[1], name + suffix, values, allow_duplicates=True)
+    with whole(out) as draft:
+        write_csv(written, draft)
+    notes += _unlike_training(columns, kept, ground)
+    return Results(notes=[f"Predicted {len(written):,} rows with {', '.join(jobs)}.", *notes], path=out)
+
+
+def _coordinates(table: Table, xy: list[str], crs: str) -> tuple[np.ndarray, Ground]:
+    """In the study's CRS. A GIS file's own points come before columns, whose CRS nothing states."""
+    if table.crs is not None and crs != "local":
+        coords = reproject(table.coordinates(None, None), crs_text(table.crs), crs)
+    else:
+        coords = table.coordinates(*((None, None) if table.has_geometry else xy))
+    try:
+        return coords, Ground.at(coords, None if crs == "local" else crs)
+    except InputError as error:
+        raise InputError(f"{table.path} is read in the study's CRS: {error}") from None
+
+
+def _column(table: Table, name: str, kept: KeptModels) -> np.ndarray | pd.Categorical:
+    if name == kept.time:
+        return read_times(table, name, kept.date_order)
+    if not pd.api.types.is_float_dtype(kept.train.columns[name]):
+        return pd.Categorical(table.text(name, gaps=True))
+    return table.measurements(name, gaps=True)
+
+
+def _unlike_training(columns: pd.DataFrame, kept: KeptModels, ground: Ground) -> list[str]:
+    from deadzone.tasks.boosting.spatial_estimator import category_names
+
+    notes = []
+    for name in columns.select_dtypes("category"):
+        seen = set(category_names(columns[name].dropna().unique()))
+        if new := sorted(seen - set(category_names(kept.train.columns[name].dropna().unique()))):
+            listed = ", ".join(f"'{value}'" for value in new[:5]) + ", ..." * (len(new) > 5)
+            notes.append(f"No training row has {listed} in '{name}', so such cells count as missing.")
+    gaps = gaps_between(kept.train.columns.iloc[:, :2].to_numpy(), columns.iloc[:, :2].to_numpy(), ground)
+    if (far := np.mean(gaps > kept.usual_gap * (1 + 1e-6))) > 0.1:
+        notes.append(
+            f"{far:.0%} of the rows lie over {kept.usual_gap:,.0f} m from any training row, farther than nearly all "
+            "test rows did. Expect larger errors there than in metrics.csv."
+        )
+    return notes
