@@ -31,6 +31,7 @@ class Layer:
     lowest: float
     highest: float
     legend: dict[int, str] | None  # for categories; empty where the codes have no names
+    inputs: tuple[str, ...]  # the layers that it is derived from
     settled: dict[str, Any]  # settings that were taken from the data, such as class breaks
 
 
@@ -61,6 +62,7 @@ def write_store(path: Path, crs: str, transform: Affine, layers: Mapping[str, La
             "key": layer.key,
             "valid_cells": layer.cells,
             "actual_range": [layer.lowest, layer.highest],
+            "derived_from": list(layer.inputs),
             "settled": json.dumps(layer.settled),
         }
         if layer.legend is not None:
@@ -114,9 +116,9 @@ def open_store(path: Path) -> xr.Dataset:
 def _layer(folder: Path) -> Layer:
     array, attributes = _json(folder / ".zarray"), _json(folder / ".zattrs")
     chunks = Chunks(folder.resolve(), tuple(array["shape"]), np.dtype(array["dtype"]))
-    lowest, highest = attributes["actual_range"]
-    settled = json.loads(attributes["settled"])
-    return Layer(chunks, attributes["key"], attributes["valid_cells"], lowest, highest, legend_of(attributes), settled)
+    (lowest, highest), legend = attributes["actual_range"], legend_of(attributes)
+    inputs, settled = tuple(attributes["derived_from"]), json.loads(attributes["settled"])
+    return Layer(chunks, attributes["key"], attributes["valid_cells"], lowest, highest, legend, inputs, settled)
 
 
 def _json(file: Path) -> Any:

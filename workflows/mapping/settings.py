@@ -80,9 +80,7 @@ class Evidence(Section):
     crs: str | int | dict[str, str | int] | None = None
     nodata: dict[str, Annotated[list[float], BeforeValidator(_listed)]] = Field(default={})
     grid: GridSettings = GridSettings()
-    derived: Annotated[list[Annotated[Operation, PlainValidator(_operation)]], Field(max_length=1000)] = Field(
-        default=[]
-    )
+    derived: list[Annotated[Operation, PlainValidator(_operation)]] = Field(default=[], max_length=1000)
 
     @property
     def default_crs(self) -> str | int | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import partial
 from typing import Annotated, Any
 
@@ -101,6 +102,7 @@ class LineDensity(VectorOperation):
 class Categories(VectorOperation):
     column: str
     fill: str | None = None
+    codes: dict[str, Annotated[int, Field(ge=0, lt=2**23)]] = Field(default={})
 
     def recipe(self, context: Context) -> Recipe:
         import shapely
@@ -110,12 +112,15 @@ class Categories(VectorOperation):
         shapes, units = self._shapes(context), _unit_names(context.selections[self.name], self.column)
         kept = self._polygons(shapes) & (units != "")
         names = sorted({*units[kept].tolist(), *filter(None, [self.fill])})
-        numbered = all(name.isdecimal() and str(int(name)) == name and int(name) < 2**24 for name in names)
-        codes = {name: int(name) if numbered else position for position, name in enumerate(names, 1)}
+        numbered = not self.codes and all(re.fullmatch(r"0|[1-9][0-9]{0,6}", name) for name in names)
+        free = enumerate((name for name in names if name not in self.codes), max(self.codes.values(), default=0) + 1)
+        codes = self.codes | {name: int(name) if numbered else code for code, name in free}
+        if len(set(codes.values())) < len(codes):
+            raise InputError("two of its categories have one code. Give each its own in `codes`.")
         values = np.array([codes[unit] for unit in units[kept]], dtype=float)
-        compute = partial(categories, shapes[kept], values, codes.get(str(self.fill), np.nan) if self.fill else np.nan)
+        compute = partial(categories, shapes[kept], values, codes[self.fill] if self.fill else np.nan)
         legend = {} if numbered else {code: name for name, code in codes.items()}
-        return self._recipe(context, compute, data=(shapely.to_wkb(shapes[kept]), values, names), legend=legend)
+        return self._recipe(context, compute, data=(shapely.to_wkb(shapes[kept]), values, codes), legend=legend)
 
 
 class Idw(VectorOperation):

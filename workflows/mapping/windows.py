@@ -105,8 +105,8 @@ def fill(
     layers = {}
     for recipe, job, filling in zip(recipes, jobs, fillings, strict=True):
         _, cells, lows, highs = zip(*_tallies(job.key, executor.journal).values(), strict=True)
-        extremes = float(np.fmin.reduce(lows)), float(np.fmax.reduce(highs))
-        layers[recipe.name] = Layer(filling.out, recipe.key, sum(cells), *extremes, recipe.legend, filling.settled)
+        tally = sum(cells), float(np.fmin.reduce(lows)), float(np.fmax.reduce(highs))
+        layers[recipe.name] = Layer(filling.out, recipe.key, *tally, recipe.legend, recipe.inputs, filling.settled)
     return layers
 
 

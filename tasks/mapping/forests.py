@@ -1,0 +1,78 @@
+"""A forest's scores over a map. The next cell mostly falls in the same leaves, so few trees are walked again."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from deadzone.tasks.compiled import compiled, vectorised
+
+if TYPE_CHECKING:
+    from deadzone.tasks.encoding import Encoding
+
+# A leaf has the feature -1, and its share of deposits as its threshold.
+NODE = np.dtype([("threshold", "f8"), ("feature", "i4"), ("left", "u4"), ("right", "u4"), ("parent", "u4")])
+
+
+@dataclass(frozen=True)
+class ForestScorer:
+    encoding: Encoding
+    nodes: np.ndarray
+    roots: np.ndarray
+
+    @classmethod
+    def of(cls, encoding: Encoding, forest: Any) -> ForestScorer:
+        trees = [estimator.tree_ for estimator in forest.estimators_]
+        starts = np.cumsum([0, *(tree.node_count for tree in trees)])
+        nodes = np.zeros(starts[-1], NODE)
+        for root, tree in zip(starts, trees, strict=False):
+            own, splits = nodes[root : root + tree.node_count], np.flatnonzero(tree.children_left >= 0)
+            own["feature"], own["threshold"] = -1, tree.value[:, 0, 1]
+            own["feature"][splits], own["threshold"][splits] = tree.feature[splits], tree.threshold[splits]
+            for side, children in (("left", tree.children_left[splits]), ("right", tree.children_right[splits])):
+                own[side][splits], own["parent"][children] = root + children, root + splits
+        return cls(encoding, nodes, starts[:-1].astype(np.uint32))
+
+    def __call__(self, columns: Mapping[str, np.ndarray]) -> np.ndarray:
+        # scikit-learn's trees see single precision.
+        return _scores(np.ascontiguousarray(self.encoding.matrix(columns), dtype=np.float32), self.nodes, self.roots)
+
+
+@compiled
+def _scores(X: np.ndarray, nodes: np.ndarray, roots: np.ndarray) -> np.ndarray:
+    """Each tree's present leaf is a box, `lows` < x <= `highs`. Only a cell outside it walks that tree."""
+    scores, trees = np.empty(len(X)), len(roots)
+    lows, highs = np.full((X.shape[1], trees), -np.inf), np.full((X.shape[1], trees), np.inf)
+    leaves, shares, left_leaf = roots.copy(), np.empty(trees), np.ones(trees, np.int64)
+    for row in range(len(X)):
+        for feature in range(X.shape[1] if row else 0):
+            value = X[row, feature]
+            if value != X[row - 1, feature]:
+                for tree in range(trees):
+                    left_leaf[tree] |= (value <= lows[feature, tree]) | (value > highs[feature, tree])
+        for tree in range(trees):
+            if left_leaf[tree]:
+                left_leaf[tree], node = 0, leaves[tree]
+                while node != roots[tree]:
+                    node = nodes[node].parent
+                    lows[nodes[node].feature, tree], highs[nodes[node].feature, tree] = -np.inf, np.inf
+                while nodes[node].feature >= 0:
+                    split = nodes[node]
+                    if X[row, split.feature] <= split.threshold:
+                        highs[split.feature, tree], node = split.threshold, split.left
+                    else:
+                        lows[split.feature, tree], node = split.threshold, split.right
+                leaves[tree], shares[tree] = node, nodes[node].threshold
+        scores[row] = _total(shares) / trees
+    return scores
+
+
+@vectorised
+def _total(values: np.ndarray) -> float:
+    total = 0.0
+    for position in range(len(values)):
+        total += values[position]
+    return total

@@ -1,0 +1,178 @@
+"""From a folder of files to a commented study."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+
+from deadzone.errors import InputError
+from deadzone.storage.rasters.formats import read_rasters
+from deadzone.storage.rasters.raster import Raster
+from deadzone.tasks.evidence.grid import crs_label, crs_text
+from deadzone.tasks.evidence.shapes import units_per_metre
+from deadzone.tasks.geodesy import look_like_degrees
+from deadzone.workflows.mapping.guesses import Dataset, datasets, looks_categorical
+from deadzone.workflows.mapping.inventory import take_inventory
+from deadzone.workflows.mapping.sources import named_rasters
+from deadzone.workflows.mapping.stacking import RESERVED
+
+CELLS_ACROSS = 1000
+CHECK = "CHECK:"
+ENDING = """
+[validation]
+# radii = [0, "2 km", "5 km", "10 km"]  # of the dead zones; by default they follow the area's size
+
+[[models]]
+type = "ridge"
+
+[[models]]
+type = "logistic"
+
+# Slower, and able to learn interactions. Others: svm, knn, extra-trees, kernel-ridge, lightgbm, xgboost, layer.
+# [[models]]
+# type = "forest"
+
+[targets]
+top = 2  # percent of the ground
+"""
+
+
+def draft_study(files: list[Path]) -> str:
+    """Paths are absolute, so the study runs wherever it is saved."""
+    inventory, skipped = take_inventory(file.resolve() for file in files), []
+    grids: list[Path] = []
+    vectors: list[Dataset] = []
+    for path in inventory.rasters + inventory.others:
+        try:
+            if path in inventory.others:
+                vectors += [found for found in datasets(path) if found.dimension >= 0]
+            elif read_rasters(path):
+                grids.append(path)
+        except InputError as error:
+            skipped.append(f"# Left out {path.name}: {error}")
+    rasters = named_rasters(grids)
+    sites = _sites(vectors)
+    if sites is None or not (rasters or len(vectors) > 1):
+        lacking = "deposits (points, or a table with coordinates)" if sites is None else "evidence (grids or vectors)"
+        raise InputError("\n".join([f"These files hold no {lacking}. Add them to the command.", *skipped]))
+    boundary = next((found for found in vectors if found.is_boundary and found is not sites), None)
+    evidence = [found for found in vectors if found is not sites and found is not boundary]
+    skipped += [
+        f"# Other deposits, which [occurrences] could name: {found.table.path}"
+        for found in evidence
+        if found.named_as_deposits
+    ]
+    evidence = [found for found in evidence if not found.named_as_deposits]
+    stated = [
+        crs_text(crs)
+        for crs in [*(raster.crs for raster in rasters), *(found.features.crs for found in vectors)]
+        if crs
+    ]
+    usual = crs_label(stated[0]) if stated else "local"
+    usual = usual if not stated or ":" in usual else stated[0]
+    lines = [
+        f"# Drafted by `deadzone init`. Read the lines marked {CHECK} first, then try `deadzone check`.",
+        *skipped,
+        'kind = "prospectivity"',
+        "seed = 0",
+        *_evidence_lines(grids, rasters, usual),
+        *_grid_lines(rasters, boundary, evidence, usual),
+        *_derived_lines(evidence, {raster.name.casefold() for raster in rasters} | set(RESERVED), usual),
+        *_site_lines(sites, usual),
+    ]
+    # A line break in a file's name must not end its comment.
+    return "".join(re.sub(r"[\x00-\x1f\x7f]", " ", line) + "\n" for line in lines) + ENDING
+
+
+def _sites(vectors: list[Dataset]) -> Dataset | None:
+    """The largest file that is named like deposits; else a labelled table; else the fewest points."""
+    if named := [found for found in vectors if found.named_as_deposits]:
+        return max(named, key=lambda found: len(found.features.shapes))
+    points = [found for found in vectors if found.dimension == 0]
+    return min(points, key=lambda found: (found.label() is None, len(found.features.shapes)), default=None)
+
+
+def _evidence_lines(grids: list[Path], rasters: list[Raster], usual: str) -> Iterator[str]:
+    yield from ("", "[evidence]")
+    if not grids:
+        return
+    yield "layers = ["
+    for path in grids:
+        yield f"    {_toml(str(path))},  # {', '.join(raster.name for raster in rasters if raster.path == path)}"
+    yield "]"
+    coded = [raster.name for raster in rasters if raster.legend is None and looks_categorical(raster)]
+    yield f"categorical = {_toml(coded)}  # {CHECK} every layer of codes, such as rock units, and no other"
+    if unplaced := {r.name: _guess_crs(np.array([r.transform * (0.5, 0.5)]), usual) for r in rasters if r.crs is None}:
+        yield f"crs = {_toml(unplaced)}  # {CHECK} a guess, as these files state none"
+    if sentinels := {raster.name: code for raster in rasters if (code := raster.survey.sentinel) is not None}:
+        yield f"nodata = {_toml(sentinels)}  # {CHECK} these look like no-data codes that the files do not declare"
+
+
+def _grid_lines(rasters: list[Raster], boundary: Dataset | None, evidence: list[Dataset], usual: str) -> Iterator[str]:
+    yield from ("", "[evidence.grid]")
+    if boundary:
+        keys = {**boundary.keys, **({} if boundary.features.crs else {"crs": _crs_of(boundary, usual)})}
+        yield f"boundary = {_toml(keys if len(keys) > 1 else keys['path'])}"
+    if rasters:
+        yield '# resolution = "100 m"  # by default, the cells and the CRS of the finest layer'
+    elif area := boundary or next(iter(evidence), None):
+        west, south, east, north = shapely.total_bounds(area.features.shapes)
+        rough = max(east - west, north - south) / units_per_metre(crs_text(_crs_of(area, usual))) / CELLS_ACROSS
+        sides = 10 ** np.floor(np.log10(rough or 1)) * np.array([1, 2, 2.5, 5, 10])
+        yield f'resolution = "{sides[np.abs(sides - rough).argmin()]:g} m"  # {CHECK} about {CELLS_ACROSS:,} cells across'
+
+
+def _derived_lines(evidence: list[Dataset], taken: set[str], usual: str) -> Iterator[str]:
+    for found in evidence:
+        layers: dict[str, dict[str, str]] = {"distance": {"op": "distance"}}
+        if found.dimension == 2 and (column := found.unit_column()):
+            layers = {"units": {"op": "categories", "column": column}}
+            layers["contact_distance"] = {"op": "contact-distance", "column": column}
+        elif found.dimension == 0 and (assays := found.assays()):
+            layers = {name: {"op": "idw", "column": name} for name in assays}
+        for suffix, settings in layers.items():
+            name = re.sub(r"\W+", "_", f"{found.title}_{suffix}")[-90:]
+            while name.casefold() in taken:
+                name += "_"
+            taken.add(name.casefold())
+            yield from ("", "[[evidence.derived]]", f"name = {_toml(name)}")
+            yield from (f"{key} = {_toml(value)}" for key, value in settings.items())
+            yield from _source_lines(found, usual)
+
+
+def _site_lines(sites: Dataset, usual: str) -> Iterator[str]:
+    if not sites.named_as_deposits and (label := sites.label()):
+        yield from ("", f"[samples]  # {CHECK} presences and true absences")
+        yield from (re.sub("^path", "table", line) for line in _source_lines(sites, usual))
+        yield f"label = {_toml(label)}"
+        return
+    yield from ("", f"[occurrences]  # {CHECK} the known deposits", *_source_lines(sites, usual))
+    yield f"""# where = "Status = 'Mine'"  # a filter on the columns {", ".join(sites.table.names[:15])}"""
+    yield '# footprint = "200 m"  # the radius of a deposit; by default it is one cell'
+    yield "background = 2000  # random cells that stand for ordinary ground"
+
+
+def _source_lines(found: Dataset, usual: str) -> Iterator[str]:
+    yield from (f"{key} = {_toml(value)}" for key, value in found.keys.items())
+    if found.features.crs is None:
+        yield f"crs = {_toml(_crs_of(found, usual))}  # {CHECK} a guess, as the file states none"
+
+
+def _crs_of(found: Dataset, usual: str) -> Any:
+    return found.features.crs or _guess_crs(shapely.get_coordinates(found.features.shapes), usual)
+
+
+def _guess_crs(xy: np.ndarray, usual: str) -> str:
+    return "EPSG:4326" if usual != "local" and look_like_degrees(xy) else usual
+
+
+def _toml(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return f"{{ {', '.join(f'{_toml(key)} = {_toml(item)}' for key, item in value.items())} }}"
+    return json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,67 @@
+"""The datasets among some files and folders."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from deadzone.errors import InputError
+from deadzone.storage.rasters.formats import is_zarr
+from deadzone.storage.runs import MANIFEST
+from deadzone.storage.tables import GIS_FILES, PARQUET, WORKBOOKS
+from deadzone.storage.vectors import layer_names
+from deadzone.workflows.mapping.sources import is_side_file
+
+RASTERS = {
+    ".tif",
+    ".tiff",
+    ".asc",
+    ".ers",
+    ".grd",
+    ".gxf",
+    ".nc",
+    ".nc4",
+    ".img",
+    ".vrt",
+    ".jp2",
+    ".bil",
+    ".flt",
+    ".sdat",
+}
+TABLES = {".csv", ".tsv", *WORKBOOKS, *PARQUET}
+NOT_DATA = {".shx", ".sbn", ".sbx", ".toml", ".md", ".txt", ".pdf", ".png", ".jpg", ".html"}
+MOST_FILES = 10_000
+
+
+@dataclass(frozen=True)
+class Inventory:
+    rasters: list[Path]
+    others: list[Path]  # vector files and tables
+
+
+def take_inventory(paths: Iterable[Path]) -> Inventory:
+    """A folder and its subfolders give the files with a usual suffix. A named file is taken whatever its suffix."""
+    found = Inventory([], [])
+    for file in dict.fromkeys(file for path in paths for file in _datasets(path, named=True)):
+        suffix = file.suffix.lower()
+        vector = suffix in TABLES | GIS_FILES and (suffix != ".gpkg" or layer_names(file))
+        (found.others if vector else found.rasters).append(file)
+        if len(found.others) + len(found.rasters) > MOST_FILES:
+            raise InputError(f"These are over {MOST_FILES:,} datasets. Name the files, or a smaller folder.")
+    return found
+
+
+def _datasets(path: Path, *, named: bool) -> Iterator[Path]:
+    suffix = path.suffix.lower()
+    if named and not path.exists():
+        raise InputError(f"{path} does not exist. Check the path.")
+    if is_zarr(path) or (path / "hdr.adf").exists() or suffix in RASTERS | TABLES | GIS_FILES:
+        yield path
+    elif path.is_dir():
+        if named or not (path.is_symlink() or path.name.startswith(".") or (path / MANIFEST).exists()):
+            for entry in sorted(path.iterdir()):
+                if not entry.name.startswith((".", "~$")) and entry.name != MANIFEST:
+                    yield from _datasets(entry, named=False)
+    elif named and not (is_side_file(path) or suffix in NOT_DATA):
+        yield path

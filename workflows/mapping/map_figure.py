@@ -1,0 +1,77 @@
+"""A map of ranks, with the deposits and the best targets on it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from deadzone.storage.exports import file_stem
+from deadzone.storage.runs import RunFolder
+from deadzone.tasks.evidence.extent import cell_size
+from deadzone.tasks.evidence.grid import Grid, as_crs, crs_label
+from deadzone.workflows.figures import figure
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+LONGEST_SIDE = 1200  # pixels of the picture
+STEPS = (0, 25, 50, 70, 80, 90, 95, 98, 99, 100)  # the top of the range is where decisions are made
+TARGETS_LABELLED = 10
+
+
+def figure_name(model: str) -> str:
+    return f"map_{file_stem(model)}"
+
+
+def draw_map(
+    folder: RunFolder, model: str, grid: Grid, percentiles: np.ndarray, deposits: np.ndarray, targets: pd.DataFrame
+) -> None:
+    """`percentiles` is the map, thinned to about `LONGEST_SIDE`."""
+    from matplotlib import colormaps
+    from matplotlib.cm import ScalarMappable
+    from matplotlib.colors import BoundaryNorm
+
+    (west, south, east, north), (width, height) = grid.bounds, cell_size(grid)
+    ratio = float(np.clip(grid.shape[0] * height / (grid.shape[1] * width), 0.35, 2.2))
+    across = min(6.0, 6.5 / ratio)
+    with figure(folder, figure_name(model), (across + 1.9, across * ratio + 1.3), pdf=False) as drawn:
+        axes = drawn.add_subplot()
+        colours = ScalarMappable(BoundaryNorm(STEPS, 256), colormaps["viridis"])
+        palette = np.vstack([colours.to_rgba(np.add(STEPS[:-1], 0.5), bytes=True), np.uint8([255] * 4)])
+        picture = palette[np.where(np.isnan(percentiles), -1, np.searchsorted(STEPS[1:-1], percentiles, "right"))]
+        aspect = height / width * grid.transform.a / -grid.transform.e
+        axes.imshow(picture, extent=(west, east, south, north), aspect=aspect, interpolation="nearest")
+        axes.autoscale(False)
+        size = float(np.clip(60 / np.sqrt(len(deposits) + 1), 3, 6))
+        axes.plot(*deposits.T, "^", ms=size, mfc="white", mec="black", mew=0.5, label="known deposit")
+        best = targets[(targets["status"] == "new") & (targets["rank"] <= TARGETS_LABELLED)]
+        axes.plot(
+            best["peak_x"], best["peak_y"], "o", ms=9, mfc="none", mec="#E8112D", mew=1.3, label="new target, by rank"
+        )
+        box = {"boxstyle": "square,pad=0.1", "facecolor": "white", "alpha": 0.8, "linewidth": 0}
+        for target in best.itertuples():
+            label = axes.annotate(str(target.rank), (target.peak_x, target.peak_y), (5, 5), textcoords="offset points")
+            label.set(bbox=box, fontsize=7, in_layout=False)
+        _scale_bar(axes, grid.shape[1] * width)
+        unit = as_crs(grid.crs).axis_info[0].unit_name
+        axes.set(title=f"{model}: rank of each cell", xlabel=f"x ({unit}, {crs_label(grid.crs)})", ylabel=f"y ({unit})")
+        axes.ticklabel_format(style="plain", useOffset=False)
+        axes.locator_params(nbins=4)
+        drawn.colorbar(colours, ax=axes, shrink=0.7, label="percentile of the ground (a rank, not a probability)")
+        drawn.legend(loc="outside lower center", ncols=2)
+
+
+def _scale_bar(axes: Axes, metres_across: float) -> None:
+    from matplotlib.offsetbox import AnchoredOffsetbox, AuxTransformBox, TextArea, VPacker
+    from matplotlib.patches import Rectangle
+
+    lengths = 10 ** np.floor(np.log10(metres_across / 4)) * np.array([1, 2, 5])
+    metres = lengths[lengths <= metres_across / 4].max()
+    bar = AuxTransformBox(axes.transAxes)
+    bar.add_artist(Rectangle((0, 0), metres / metres_across, 0.006, color="black", linewidth=0))
+    text = TextArea(f"{metres / 1000:g} km" if metres >= 1000 else f"{metres:g} m")
+    frame = AnchoredOffsetbox("lower left", child=VPacker(children=[text, bar], align="center", sep=2), pad=0.3)
+    frame.patch.set(alpha=0.8, linewidth=0)
+    axes.add_artist(frame).set_in_layout(False)

@@ -1,0 +1,101 @@
+"""The samples of a study from rasters: deposits and background, or a labelled table, with the layers' values."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from deadzone.errors import InputError
+from deadzone.storage.rasters.store import Layer
+from deadzone.tasks.evidence.grid import Window
+from deadzone.tasks.mapping.background import draw_background
+from deadzone.workflows.mapping.occurrences import Settled, Sites
+from deadzone.workflows.mapping.settings import MappingStudy, Occurrences
+from deadzone.workflows.mapping.stack import Stack
+from deadzone.workflows.mapping.windows import TILE
+from deadzone.workflows.samples import LabelledSamples
+
+MOST_CATEGORIES = 1000
+
+
+def sample_table(study: MappingStudy, sites: Sites, settled: Settled, stack: Stack) -> pd.DataFrame:
+    """The rows of samples.csv: x, y, label, group, and every layer's raw value."""
+    grid, groups = stack.grid, settled.groups
+    labels = np.ones(len(groups), dtype=bool) if sites.labels is None else sites.labels[settled.owners]
+    if (deposits := len(np.unique(groups[labels]))) < 2 or (sites.labels is not None and labels.all()):
+        causes = settled.listing["reason"][settled.listing["status"] != "used"].value_counts()
+        raise InputError(
+            f"{sites.path}: {deposits} deposit{'s' * (deposits != 1)}{' and no absences' * (deposits > 1)} on valid "
+            f"ground, too few to validate{''.join(f'; {count} x {cause}' for cause, count in causes.head(3).items())}. "
+            "Add more, or widen the area."
+        )
+    # `check` samples a coarser copy of the stack.
+    rows, cols = stack.cells(sites.grid.xy(*np.divmod(settled.cells, sites.grid.shape[1])))
+    cells = rows * grid.shape[1] + cols
+    if study.occurrences:
+        background = _background(study.occurrences, study.seed, stack, cells, sites.path)
+        cells = np.append(cells, background)
+        labels = np.append(labels, np.zeros(len(background), dtype=bool))
+        groups = np.append(groups, groups.max() + 1 + np.arange(len(background)))
+    rows, cols = np.divmod(cells, grid.shape[1])
+    x, y = grid.xy(rows, cols).T
+    own = [] if sites.columns is None else [sites.columns.iloc[settled.owners].reset_index(drop=True)]
+    places = pd.DataFrame({"x": x, "y": y, "label": labels.astype(int), "group": groups})
+    return pd.concat([places, stack.at(rows, cols), *own], axis=1)
+
+
+def labelled(
+    table: pd.DataFrame, features: Sequence[str], study: MappingStudy, stack: Stack, source: Path
+) -> LabelledSamples:
+    for name in features:
+        if table[name].dtype == "category" and (count := table[name].nunique()) > MOST_CATEGORIES:
+            raise InputError(
+                f"Layer '{name}' has {count:,} categories among the samples, and the limit is {MOST_CATEGORIES:,}. "
+                "Merge its units, or take it out of `categorical` if it holds measurements."
+            )
+    return LabelledSamples(
+        source,
+        table.drop(columns=["label", "group"]),
+        tuple(features),
+        table["label"].to_numpy() == 1,
+        table[["x", "y"]].to_numpy(),
+        stack.grid.ground,
+        table["group"].to_numpy(),
+        study.samples.standardize if study.samples else True,
+    )
+
+
+def _background(section: Occurrences, seed: int, stack: Stack, deposits: np.ndarray, path: Path) -> np.ndarray:
+    effort: Layer | None = stack.layers.get(section.background_weight or "")
+    if effort and effort.lowest < 0:
+        raise InputError(
+            f"background_weight: '{section.background_weight}' goes down to {effort.lowest:g}, and weights are 0 or more. "
+            'Pass it through op = "fuzzy" first.'
+        )
+
+    def weights(window: Window) -> np.ndarray:
+        valid = stack.mask.chunks.read(*window)
+        return valid * effort.chunks.read(*window) if effort else valid
+
+    cells = draw_background(stack.grid, stack.grid.windows(*TILE), weights, deposits, section.background, seed)
+    if not len(cells):
+        raise InputError(f"{path}: no valid ground is left for the background. Give smaller deposits or a wider area.")
+    return cells
+
+
+def sample_notes(study: MappingStudy, table: pd.DataFrame, listing: pd.DataFrame) -> list[str]:
+    positive = table["label"] == 1
+    others, statuses = int((~positive).sum()), listing["status"].value_counts()
+    notes = [
+        f"{table['group'][positive].nunique():,} deposits in {positive.sum():,} cells, and {others:,} "
+        f"{'background cells' if study.occurrences else 'absences'}. Of the file's {len(listing):,} rows, "
+        f"{statuses.get('merged', 0):,} are merged and {statuses.get('left out', 0):,} left out."
+    ]
+    if study.occurrences and others < study.occurrences.background:
+        notes.append(
+            f"The background is every cell that can be drawn, fewer than the {study.occurrences.background:,} asked."
+        )
+    return notes
