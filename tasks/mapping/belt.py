@@ -12,7 +12,7 @@ from scipy.ndimage import gaussian_filter, map_coordinates
 from deadzone.tasks.evidence.grid import Grid, crs_text
 
 UNITS = ("sediment", "basalt", "komatiite", "granite")
-FERTILITY = (0.0, 1.0, 0.7, -1.5)
+FERTILITY = (0.0, 1.5, 1.2, -1.5)
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def generate_belt(seed: int = 0, deposits: int = 30) -> Belt:
     centres = grid.centres(grid.whole)
     from_shears = shapely.distance(shapely.points(centres), shapely.multilinestrings(faults[major]))
     fluids, camps = field(1.5), field(4)
-    favour = 2.2 * np.exp(-from_shears / 2500) + np.take(FERTILITY, rocks) + 0.7 * fluids + 0.9 * camps
+    favour = 3.5 * np.exp(-from_shears / 2500) + np.take(FERTILITY, rocks) + 1.2 * fluids + 1.3 * camps
     chances = np.exp(favour[10:-10, 10:-10]).ravel()
     chosen = generator.choice(len(chances), deposits, replace=False, p=chances / chances.sum())
     places = centres[10:-10, 10:-10].reshape(-1, 2)[chosen] + generator.uniform(-90, 90, (deposits, 2))

@@ -125,7 +125,8 @@ def _grid_lines(rasters: list[Raster], boundary: Dataset | None, evidence: list[
         west, south, east, north = shapely.total_bounds(area.features.shapes)
         rough = max(east - west, north - south) / units_per_metre(crs_text(_crs_of(area, usual))) / CELLS_ACROSS
         sides = 10 ** np.floor(np.log10(rough or 1)) * np.array([1, 2, 2.5, 5, 10])
-        yield f'resolution = "{sides[np.abs(sides - rough).argmin()]:g} m"  # {CHECK} about {CELLS_ACROSS:,} cells across'
+        side = sides[np.abs(sides - rough).argmin()]
+        yield f'resolution = "{side:g} m"  # {CHECK} about {CELLS_ACROSS:,} cells across'
 
 
 def _derived_lines(evidence: list[Dataset], taken: set[str], usual: str) -> Iterator[str]:

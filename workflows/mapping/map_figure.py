@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 LONGEST_SIDE = 1200  # pixels of the picture
 STEPS = (0, 25, 50, 70, 80, 90, 95, 98, 99, 100)  # the top of the range is where decisions are made
 TARGETS_LABELLED = 10
+INCHES, LEAST_INCHES = 6.0, 3.2  # of the map's sides
 
 
 def figure_name(model: str) -> str:
@@ -34,12 +35,18 @@ def draw_map(
     from matplotlib.colors import BoundaryNorm
 
     (west, south, east, north), (width, height) = grid.bounds, cell_size(grid)
-    ratio = float(np.clip(grid.shape[0] * height / (grid.shape[1] * width), 0.35, 2.2))
-    across = min(6.0, 6.5 / ratio)
-    with figure(folder, figure_name(model), (across + 1.9, across * ratio + 1.3), pdf=False) as drawn:
-        axes = drawn.add_subplot()
+    ratio = grid.shape[0] * height / (grid.shape[1] * width)
+    across, down = (max(side, LEAST_INCHES) for side in np.array([1, ratio]) * INCHES / max(1, ratio))
+    inches = np.array([across + 1.8, down + 1.3])
+    with figure(folder, figure_name(model), (inches[0], inches[1]), pdf=False) as drawn:
+        drawn.set_layout_engine("none")  # which cannot fit axes of a fixed shape, and draws twice
+        axes, bar = (
+            drawn.add_axes(tuple(np.divide(box, np.tile(inches, 2))))
+            for box in [(0.65, 0.9, across, down), (across + 0.85, 0.9, 0.18, down)]
+        )
         colours = ScalarMappable(BoundaryNorm(STEPS, 256), colormaps["viridis"])
-        palette = np.vstack([colours.to_rgba(np.add(STEPS[:-1], 0.5), bytes=True), np.uint8([255] * 4)])
+        palette = colours.to_rgba(np.append(np.add(STEPS[:-1], 0.5), 0), bytes=True)
+        palette[-1] = 255  # no data is white
         picture = palette[np.where(np.isnan(percentiles), -1, np.searchsorted(STEPS[1:-1], percentiles, "right"))]
         aspect = height / width * grid.transform.a / -grid.transform.e
         axes.imshow(picture, extent=(west, east, south, north), aspect=aspect, interpolation="nearest")
@@ -51,16 +58,19 @@ def draw_map(
             best["peak_x"], best["peak_y"], "o", ms=9, mfc="none", mec="#E8112D", mew=1.3, label="new target, by rank"
         )
         box = {"boxstyle": "square,pad=0.1", "facecolor": "white", "alpha": 0.8, "linewidth": 0}
-        for target in best.itertuples():
+        for target in best[::-1].itertuples():  # the best on top
             label = axes.annotate(str(target.rank), (target.peak_x, target.peak_y), (5, 5), textcoords="offset points")
-            label.set(bbox=box, fontsize=7, in_layout=False)
+            label.set(bbox=box, fontsize=7)
         _scale_bar(axes, grid.shape[1] * width)
         unit = as_crs(grid.crs).axis_info[0].unit_name
         axes.set(title=f"{model}: rank of each cell", xlabel=f"x ({unit}, {crs_label(grid.crs)})", ylabel=f"y ({unit})")
         axes.ticklabel_format(style="plain", useOffset=False)
         axes.locator_params(nbins=4)
-        drawn.colorbar(colours, ax=axes, shrink=0.7, label="percentile of the ground (a rank, not a probability)")
-        drawn.legend(loc="outside lower center", ncols=2)
+        axes.tick_params("y", labelrotation=90)
+        for tick in axes.get_yticklabels():
+            tick.set_verticalalignment("center")
+        drawn.colorbar(colours, cax=bar, label="percentile of the ground (a rank, not a probability)")
+        drawn.legend(loc="lower center", ncols=2)
 
 
 def _scale_bar(axes: Axes, metres_across: float) -> None:
@@ -74,4 +84,4 @@ def _scale_bar(axes: Axes, metres_across: float) -> None:
     text = TextArea(f"{metres / 1000:g} km" if metres >= 1000 else f"{metres:g} m")
     frame = AnchoredOffsetbox("lower left", child=VPacker(children=[text, bar], align="center", sep=2), pad=0.3)
     frame.patch.set(alpha=0.8, linewidth=0)
-    axes.add_artist(frame).set_in_layout(False)
+    axes.add_artist(frame)

@@ -115,7 +115,7 @@ def _survey(grid: Grid, scores: Layer, spread: Distribution, least: float) -> tu
     """The cells of at least this percentile, and a thinned picture of the whole."""
     stride = -(-max(grid.shape) // LONGEST_SIDE)
     picture = np.empty([-(-length // stride) for length in grid.shape], np.float32)
-    floor = spread.knots[max(np.searchsorted(spread.percentiles(spread.knots), least) - 1, 0)]
+    floor = spread.knots[max(int(np.searchsorted(spread.percentiles(spread.knots), least)) - 1, 0)]
     parts = []
     for (rows, cols), values in read_tiles(grid, scores):
         thinned = values[-rows.start % stride :: stride, -cols.start % stride :: stride]

@@ -91,7 +91,9 @@ def evidence_for(
                 provide(source)
             derived[name] = operation.model_copy(update=trained.layers[name].settled)
         else:
-            alternative = f", or a file named like {operation.path.name}" if operation else ""
+            alternative = (
+                f", or a file named like {operation.path.name}" if isinstance(operation, VectorOperation) else ""
+            )
             raise InputError(
                 f"The study needs the layer '{name}'. Give a grid or band of that name{alternative}. "
                 f"Found: {', '.join([*(raster.name for raster in given.values()), *vectors]) or 'nothing'}."

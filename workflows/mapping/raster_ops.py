@@ -69,8 +69,8 @@ class Arithmetic(Operation):
 
 class Log(Operation):
     layer: str
-    base: Annotated[Number, Field(gt=1)] | Literal["e"] = 10
-    offset: Number = 0
+    base: Annotated[Number, Field(gt=1)] | Literal["e"] = 10.0
+    offset: Number = 0.0
 
     def recipe(self, context: Context) -> Recipe:
         compute = partial(cellwise, partial(logarithm, np.e if self.base == "e" else self.base, self.offset))

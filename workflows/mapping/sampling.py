@@ -72,8 +72,8 @@ def _background(section: Occurrences, seed: int, stack: Stack, deposits: np.ndar
     effort: Layer | None = stack.layers.get(section.background_weight or "")
     if effort and effort.lowest < 0:
         raise InputError(
-            f"background_weight: '{section.background_weight}' goes down to {effort.lowest:g}, and weights are 0 or more. "
-            'Pass it through op = "fuzzy" first.'
+            f"background_weight: '{section.background_weight}' goes down to {effort.lowest:g}, and weights are "
+            '0 or more. Pass it through op = "fuzzy" first.'
         )
 
     def weights(window: Window) -> np.ndarray:

@@ -125,7 +125,7 @@ class Categories(VectorOperation):
 
 class Idw(VectorOperation):
     column: str
-    power: Annotated[float, Field(gt=0, le=20)] = 2
+    power: Annotated[float, Field(gt=0, le=20)] = 2.0
     neighbours: Annotated[int, Field(ge=1, le=1000)] = 12
     radius: Radius | None = None
 
