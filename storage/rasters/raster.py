@@ -68,7 +68,8 @@ class Raster:
                 values = stored(slice(top, min(top + step, height)), slice(0, width))
                 if (values := values[~np.isnan(values)]).size:
                     lowest, highest = values.min(), values.max()
-                    extremes += [lowest, values.min(where=values > lowest, initial=highest), highest]
+                    extremes += [lowest, values.min(where=values > lowest, initial=highest)]
+                    extremes += [highest, values.max(where=values < highest, initial=lowest)]
                     count += values.size
         found = np.array(extremes or [np.nan], dtype=float)
         sentinel = None if self.vouched_for else undeclared_sentinel(found)
@@ -98,8 +99,8 @@ class Raster:
             yield stored
 
     def _checked(self, values: np.ndarray) -> np.ndarray:
-        extremes = np.array([np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)])
-        if not self.vouched_for and undeclared_sentinel(extremes) is not None:
+        extremes = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
+        if not self.vouched_for and any(undeclared_sentinel(np.array([extreme, 0])) for extreme in extremes):
             self.refuse_sentinel()  # only the whole layer tells a code from a depth of -999 m
         if self.legend is not None and (fractions := values[np.abs(values - np.rint(values)) > 0]).size:
             raise InputError(

@@ -17,7 +17,7 @@ from deadzone.storage.rasters.raster import Raster
 from deadzone.tasks.evidence.extent import cell_size
 from deadzone.tasks.evidence.grid import Grid, crs_label
 from deadzone.workflows.executor import Executor
-from deadzone.workflows.mapping.maps import map_request
+from deadzone.workflows.mapping.maps import map_request, mappable
 from deadzone.workflows.mapping.sampling import sample_notes
 from deadzone.workflows.mapping.stack import Stack
 from deadzone.workflows.mapping.stacking import StackPlan
@@ -48,7 +48,7 @@ def check_plan(plan: MappingPlan) -> Results:
         seconds = {
             "stack": _stack_seconds(plan.stack, stack),
             "validation": validation.seconds(),
-            "maps": _map_seconds(validation, plan.mapped(validation), stack) * factor**2,
+            "maps": _map_seconds(validation, mappable(validation.models, stack.names), stack) * factor**2,
         }
     for operation in plan.study.evidence.derived:
         layer = stack.layers[operation.name]

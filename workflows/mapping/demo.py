@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from deadzone.storage.atomic import whole
 from deadzone.storage.exports import write_csv
 from deadzone.storage.rasters.cog import write_cog
 from deadzone.storage.vectors import write_geopackage
@@ -131,7 +130,7 @@ features = ["expert"]
 
 
 def write_demo(folder: Path) -> Path:
-    """Files that are already there stay as they are, so that a user's edits survive."""
+    """Fill a new folder, and give the study's path."""
     belt = generate_belt(SEED)
     lon, lat = reproject(belt.deposits, belt.grid.crs, "EPSG:4326").round(6).T
     deposits = pd.DataFrame({"name": [f"Deposit {number + 1}" for number in range(len(lon))], "lon": lon, "lat": lat})
@@ -147,10 +146,9 @@ def write_demo(folder: Path) -> Path:
         "deposits.csv": partial(write_csv, deposits),
         "study.toml": lambda path: path.write_text(STUDY, "utf-8"),
     }
+    folder.mkdir(parents=True, exist_ok=True)
     for name, write in writers.items():
-        if not (folder / name).exists():
-            with whole(folder / name) as draft:
-                write(draft)
+        write(folder / name)
     return folder / "study.toml"
 
 

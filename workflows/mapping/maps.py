@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -24,7 +24,7 @@ from deadzone.tasks.mapping.targets import TopCells, rank_targets
 from deadzone.workflows.mapping.map_figure import LONGEST_SIDE, draw_map, figure_name
 from deadzone.workflows.mapping.settings import Targets
 from deadzone.workflows.mapping.stack import Stack
-from deadzone.workflows.mapping.tiles import MapRequest, map_file, read_tiles, score_stack
+from deadzone.workflows.mapping.tiles import COORDINATES, MapRequest, map_file, read_tiles, score_stack
 from deadzone.workflows.mapping.windows import TILE
 from deadzone.workflows.results import Results
 from deadzone.workflows.samples import LabelledSamples
@@ -47,6 +47,12 @@ def map_request(name: str, model: StudyModel, samples: LabelledSamples) -> MapRe
         raise InputError(f"Model '{name}' cannot be fitted to the samples: {error}. Change its params.") from None
     key = content_key(METHOD, model.estimator, samples.columns[list(columns)], samples.labels, model.encoding.scales)
     return MapRequest(name, key, columns, scorer)
+
+
+def mappable(models: Mapping[str, StudyModel], layers: Iterable[str]) -> list[str]:
+    """The models whose every feature is known everywhere."""
+    everywhere = {*layers, *COORDINATES}
+    return [name for name, model in models.items() if everywhere >= set(model.encoding.names)]
 
 
 def map_outputs(models: Iterable[str]) -> list[str]:

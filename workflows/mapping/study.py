@@ -14,7 +14,14 @@ from deadzone.storage.keys import content_key
 from deadzone.storage.runs import RunFolder
 from deadzone.tasks.learners.catalogue import build_estimator
 from deadzone.workflows.executor import Executor
-from deadzone.workflows.mapping.maps import METHOD, map_outputs, map_request, target_summary, write_ranked_maps
+from deadzone.workflows.mapping.maps import (
+    METHOD,
+    map_outputs,
+    map_request,
+    mappable,
+    target_summary,
+    write_ranked_maps,
+)
 from deadzone.workflows.mapping.occurrences import Sites
 from deadzone.workflows.mapping.record import write_record
 from deadzone.workflows.mapping.sampling import labelled, sample_notes, sample_table
@@ -23,6 +30,7 @@ from deadzone.workflows.mapping.sources import check_names
 from deadzone.workflows.mapping.stack import Stack
 from deadzone.workflows.mapping.stacking import RESERVED, StackPlan
 from deadzone.workflows.mapping.tiles import COORDINATES
+from deadzone.workflows.mapping.transfer import remember_evidence
 from deadzone.workflows.results import Results
 from deadzone.workflows.study import read_settings, read_toml
 from deadzone.workflows.validation.curves import ValidationPlan
@@ -62,20 +70,16 @@ class MappingPlan:
         samples = labelled(table, self.features, self.study, stack, self.path)
         return table, settled.listing, ValidationPlan.of(samples, self.study, self.path)
 
-    def mapped(self, validation: ValidationPlan) -> list[str]:
-        """The models whose every feature is known everywhere."""
-        everywhere = {*self.stack.features, *COORDINATES}
-        return [name for name, model in validation.models.items() if everywhere >= set(model.encoding.names)]
-
     def run(self, folder: RunFolder, executor: Executor) -> Results:
         stack = self.stack.build(folder, executor, maps=len(self.study.models) or DEFAULT_MODELS)
         table, listing, validation = self.sample(stack)
         with folder.publish("occurrences.csv") as draft:
             write_csv(listing, draft)
+        remember_evidence(folder, self.path)
         write_record(folder, self.path, table, self.features, self.sites.known)
         notes = [*sample_notes(self.study, table, listing), "occurrences.csv says what became of each row, and why."]
         results = Results(notes=notes) | validation.run(folder, executor)
-        mapped = self.mapped(validation)
+        mapped = mappable(validation.models, stack.names)
         results.notes += [
             f"'{name}' uses columns of the table, so it has no map." for name in validation.models if name not in mapped
         ]

@@ -1,0 +1,156 @@
+"""A finished study's evidence, made again for another area from files that are matched by name."""
+
+from __future__ import annotations
+
+import json
+import tempfile
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from deadzone.errors import InputError
+from deadzone.storage.keys import content_key
+from deadzone.storage.rasters.raster import Raster
+from deadzone.storage.runs import RunFolder
+from deadzone.tasks.evidence.extent import cell_size
+from deadzone.tasks.evidence.grid import reproject
+from deadzone.workflows.executor import Executor
+from deadzone.workflows.mapping.inventory import take_inventory
+from deadzone.workflows.mapping.operation import Operation
+from deadzone.workflows.mapping.settings import Evidence, GridSettings, Resolution
+from deadzone.workflows.mapping.sources import named_rasters
+from deadzone.workflows.mapping.stack import Stack
+from deadzone.workflows.mapping.stacking import STACK, StackPlan
+from deadzone.workflows.mapping.tiles import COORDINATES, Function, MapRequest
+from deadzone.workflows.mapping.vector_ops import VectorOperation
+from deadzone.workflows.study import read_toml
+
+EVIDENCE = "evidence.json"
+
+
+def remember_evidence(folder: RunFolder, study: Path) -> None:
+    """Keep a study's [evidence] in its run folder, for `new_area`."""
+    if not folder.holds(EVIDENCE):
+        with folder.publish(EVIDENCE) as draft:
+            draft.write_text(json.dumps(read_toml(study)["evidence"], indent=1), "utf-8")
+
+
+@dataclass(frozen=True)
+class NewArea:
+    folder: RunFolder  # to write the maps in
+    stack: Stack
+    requests: list[MapRequest]
+
+
+@contextmanager
+def new_area(
+    run: RunFolder, inputs: Sequence[Path], out: Path, requests: Sequence[MapRequest], executor: Executor
+) -> Iterator[NewArea]:
+    """The stack that these requests need, and the requests adapted to it.
+
+    `out` is a folder for all outputs, or a GeoTIFF that the one map written in the block becomes.
+    """
+    single = out.suffix.lower() in (".tif", ".tiff")
+    if single and out.exists():
+        raise InputError(f"{out} exists. Move it, or give another --out.")
+    if single and len(requests) > 1:
+        names = ", ".join(request.name for request in requests)
+        raise InputError(f"One GeoTIFF holds one model. Add --model ({names}), or give a folder as --out.")
+    trained = Stack.open(run.path / STACK)
+    plan = _plan(run, trained, {name for request in requests for name in request.columns}, inputs)
+    key = content_key(run.manifest.fingerprint, plan.key, [request.name for request in requests])
+    with ExitStack() as resources:
+        path = out
+        if single:
+            out.parent.mkdir(parents=True, exist_ok=True)
+            path = Path(resources.enter_context(tempfile.TemporaryDirectory(dir=out.parent, prefix=f".{out.name}.")))
+        with RunFolder.claim(path, kind="prediction", study=run.path, inputs=plan.inputs, fingerprint=key) as folder:
+            stack = plan.build(folder, executor, maps=len(requests))
+            yield NewArea(folder, stack, [_adapted(request, trained, stack) for request in requests])
+        if single:
+            (path / requests[0].file).rename(out)
+
+
+def _plan(run: RunFolder, trained: Stack, columns: Collection[str], inputs: Sequence[Path]) -> StackPlan:
+    """Each layer is given ready, or else derived as in the study, with its class breaks, ranges and codes."""
+    try:
+        evidence = Evidence.model_validate_json((run.path / EVIDENCE).read_bytes())
+    except (OSError, ValueError):
+        raise InputError(f"{run.path / EVIDENCE} is missing or damaged. Run the study again to restore it.") from None
+    files = take_inventory(inputs)
+    given = {raster.name.casefold(): raster for raster in named_rasters(files.rasters)}
+    vectors = {path.stem.casefold(): path for path in files.others}
+    operations = {operation.name: operation for operation in evidence.derived}
+    rasters: dict[str, Raster] = {}
+    derived: dict[str, Operation] = {}
+
+    def provide(name: str) -> None:
+        operation, layer = operations.get(name), trained.layers[name]
+        if raster := given.get(name.casefold()):
+            # A grid of bare codes is taken to use the study's.
+            rasters[name] = replace(raster, name=name, legend=None if layer.legend is None else raster.legend or {})
+        elif operation and not isinstance(operation, VectorOperation):
+            derived[name] = operation.model_copy(update=layer.settled)
+            for source in layer.inputs:
+                if source not in derived:
+                    provide(source)
+        elif operation and (path := vectors.get(operation.path.stem.casefold())):
+            codes = {"codes": {label: code for code, label in layer.legend.items()}} if layer.legend else {}
+            derived[name] = operation.model_copy(update={"path": path, **codes})
+        else:
+            alternative = f", or a file named like {operation.path.name}" if operation else ""
+            raise InputError(
+                f"The study needs the layer '{name}'. Give a grid or band of that name{alternative}. "
+                f"Found: {', '.join([*(raster.name for raster in given.values()), *vectors]) or 'nothing'}."
+            )
+
+    # A model of coordinates alone still needs ground to map.
+    needed = [name for name in trained.names if name in columns] or trained.names[:1]
+    for name in needed:
+        provide(name)
+    changes = {
+        "grid": _grid_settings(evidence.grid, trained, vectors, has_rasters=bool(rasters)),
+        "derived": [derived[name] for name in operations if name in derived],
+        "exclude": [name for name in (*rasters, *derived) if name not in needed],
+    }
+    return StackPlan.of(evidence.model_copy(update=changes), run.path, list(rasters.values()))
+
+
+def _grid_settings(study: GridSettings, trained: Stack, vectors: Mapping[str, Path], has_rasters: bool) -> GridSettings:
+    """The study's resolution where it chose one, and its boundary only if a new one is given."""
+    path = study.boundary and vectors.get(study.boundary.path.stem.casefold())
+    boundary = study.boundary.model_copy(update={"path": path}) if study.boundary and path else None
+    resolution, crs = study.resolution, None
+    if not has_rasters or (resolution and resolution.in_degrees):
+        resolution, crs = resolution or Resolution(min(cell_size(trained.grid)), in_degrees=False), trained.grid.crs
+    return GridSettings().model_copy(update={"resolution": resolution, "boundary": boundary, "crs": crs})
+
+
+def _adapted(request: MapRequest, trained: Stack, stack: Stack) -> MapRequest:
+    codes = {}
+    for name in (name for name in request.columns if name not in COORDINATES):
+        if (old := trained.layers[name].legend) is not None and (new := stack.layers[name].legend):
+            by_name = {label: code for code, label in old.items()}
+            by_name = by_name or {label: int(label) for label in new.values() if label.isdecimal()}
+            codes[name] = np.array([sorted(new), [by_name.get(new[code], -(2**31)) for code in sorted(new)]])
+    located = bool(set(request.columns) & set(COORDINATES))
+    function = _AsTrained(request.function, codes, (stack.grid.crs, trained.grid.crs) if located else None)
+    return replace(request, columns=tuple(dict.fromkeys(request.columns + COORDINATES * located)), function=function)
+
+
+@dataclass(frozen=True)
+class _AsTrained:
+    """A function of the study's category codes and coordinates, for a stack that has its own."""
+
+    function: Function
+    codes: Mapping[str, np.ndarray]  # the new codes, rising, above the study's
+    crss: tuple[str, str] | None
+
+    def __call__(self, columns: dict[str, np.ndarray]) -> np.ndarray:
+        changed = {name: old[np.searchsorted(new, columns[name])] for name, (new, old) in self.codes.items()}
+        if self.crss:
+            changed["x"], changed["y"] = reproject(np.column_stack([columns["x"], columns["y"]]), *self.crss).T
+        return self.function(columns | changed)
