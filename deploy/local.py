@@ -1,12 +1,14 @@
 """A cluster of worker processes on this machine, on loopback only."""
 
 import logging
+import signal
 import sys
 import time
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from importlib.machinery import ModuleSpec
+from multiprocessing import resource_tracker
 from pathlib import Path
 
 from deadzone.deploy.workers import OWN_CLUSTER, Demand, Workers
@@ -38,18 +40,33 @@ def local_workers(count: int | None = None) -> Iterator[Workers]:
         stack.enter_context(dask.config.set(OWN_CLUSTER))
         stack.enter_context(_main_script_hidden())
         try:
-            cluster = LocalCluster(
-                n_workers=count or CPU_COUNT,
-                threads_per_worker=1,
-                protocol="tcp",
-                host="127.0.0.1",
-                dashboard_address="127.0.0.1:0",
-                silence_logs=logging.CRITICAL + 1,
-            )
+            with _ctrl_c_blocked():
+                cluster = LocalCluster(
+                    n_workers=count or CPU_COUNT,
+                    threads_per_worker=1,
+                    protocol="tcp",
+                    host="127.0.0.1",
+                    dashboard_address="127.0.0.1:0",
+                    silence_logs=logging.CRITICAL + 1,
+                )
+                stack.enter_context(cluster)
         except RuntimeError as error:
             raise RunError(f"The local workers did not start: {error.__cause__ or error}") from error
-        stack.enter_context(cluster)
         yield LocalWorkers(stack.enter_context(Client(cluster, set_as_default=False)))
+
+
+@contextmanager
+def _ctrl_c_blocked() -> Iterator[None]:
+    """Threads and processes started here inherit the block, so only the driver hears Ctrl-C."""
+    if sys.platform == "win32":
+        yield
+        return
+    resource_tracker.ensure_running()  # starting it would lift the block
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 @contextmanager

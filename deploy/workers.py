@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 # For clusters that we start. A paused worker would wait for ever, and the executor does its own retries.
 OWN_CLUSTER = {
     "distributed.scheduler.allowed-failures": 0,
+    "distributed.deploy.lost-worker-timeout": "365d",  # or a worker that dies twice running is closed for good
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,  # it makes every large array fault anew
     "distributed.worker.memory.pause": False,
     "distributed.worker.memory.spill": False,
     "distributed.worker.memory.target": False,

@@ -39,13 +39,13 @@ def _canonical(value: Any) -> Any:
     if hasattr(value, "to_numpy") and hasattr(value, "columns"):
         return [(str(name), str(column.dtype), _canonical(column.to_numpy())) for name, column in value.items()]
     if hasattr(value, "get_params") and not isinstance(value, type):
-        return _provenance(type(value)), _canonical(value.get_params(deep=False))
+        return _provenance(type(value).__module__), type(value).__qualname__, _canonical(value.get_params(deep=False))
     return cloudpickle.dumps(value, protocol=5)
 
 
 @cache
-def _provenance(kind: type) -> tuple[str, ...]:
-    """A class by its name and its library's version; a user's own class, by the file that defines it."""
-    version = getattr(sys.modules.get(kind.__module__.partition(".")[0]), "__version__", None)
-    source = Path(getattr(sys.modules.get(kind.__module__), "__file__", None) or "")
-    return kind.__module__, kind.__qualname__, str(version or (source.is_file() and file_key(source)))
+def _provenance(module: str) -> tuple[str, str]:
+    """A library's module by its version; a user's own, by its source."""
+    version = getattr(sys.modules.get(module.partition(".")[0]), "__version__", None)
+    source = Path(getattr(sys.modules.get(module), "__file__", None) or "")
+    return module, str(version or (source.is_file() and file_key(source)))

@@ -6,7 +6,6 @@ from typing import Any, TypeVar, cast
 import numba
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
-REORDERED = {"reassoc", "contract", "nsz"}
 
 
 def compiled(function: Kernel, **options: Any) -> Kernel:
@@ -19,10 +18,14 @@ def compiled(function: Kernel, **options: Any) -> Kernel:
 
 
 def vectorised(function: Kernel) -> Kernel:
-    """As `compiled`, but sums may be reordered so that loops use SIMD. One machine gives one answer."""
-    return compiled(function, fastmath=REORDERED)
+    """As `compiled`, but sums may be reordered so that loops use SIMD.
+
+    Only for a kernel that no other calls: a callee's sums come out in one order when it is freshly
+    compiled, and in another when it is loaded from the cache.
+    """
+    return compiled(function, fastmath={"reassoc", "contract", "nsz"})
 
 
 def lean(function: Kernel) -> Kernel:
-    """As `vectorised`, for a kernel that allocates no array: calls then count no references."""
-    return compiled(function, fastmath=REORDERED, _nrt=False)
+    """As `compiled`, for a kernel that allocates no array: calls then count no references."""
+    return compiled(function, fastmath={"contract"}, _nrt=False)

@@ -39,7 +39,7 @@ class Dispatcher:
         self._threads: dict[str, int] = {}
         self._load: Counter[str] = Counter()
         self._flying: dict[Future, tuple[Job, Order, str]] = {}
-        self._inputs: dict[Job, Future] = {}
+        self._inputs: dict[Job, tuple[Future, str]] = {}
         self._landed: queue.SimpleQueue[Future] = queue.SimpleQueue()
         self._surveyed = 0.0
         self._paths: set[Path] = set()
@@ -65,6 +65,11 @@ class Dispatcher:
         if time.monotonic() - self._surveyed > SECONDS_BETWEEN_SURVEYS:
             self._threads = self.workers.survey(demand(), self._paths)
             self._surveyed = time.monotonic()
+            # Dask never wakes a task that named a worker and then found itself with none, so these start anew.
+            self._inputs = {job: held for job, held in self._inputs.items() if held[1] in self._threads}
+            for future, (_, _, worker) in self._flying.items():
+                if worker not in self._threads:
+                    self._landed.put(future)
 
     def has_room(self, cautious: bool) -> bool:
         return len(self._flying) < (1 if cautious else TASKS_PER_THREAD) * self.threads
@@ -73,12 +78,12 @@ class Dispatcher:
         # Left to itself, Dask would pile tasks on the worker that holds their input.
         worker = min(self._threads, key=lambda address: self._load[address] / self._threads[address])
         where = {"workers": [worker], "allow_other_workers": True}
-        if job not in self._inputs or self._inputs[job].status in ("error", "cancelled"):
+        if job not in self._inputs or self._inputs[job][0].status in ("error", "cancelled"):
             with warnings.catch_warnings():  # a graph node, unlike scattered data, outlives its worker
                 warnings.filterwarnings("ignore", "Sending large graph")
                 pickled = cloudpickle.dumps(job.work)
-                self._inputs[job] = self.client.submit(bytes, pickled, key=_task_key("input"), **where)
-        source = self._inputs[job]
+                self._inputs[job] = self.client.submit(bytes, pickled, key=_task_key("input"), **where), worker
+        source = self._inputs[job][0]
         future = self.client.submit(
             _fulfil_on_worker, f"{source.key}.", source, pickle.dumps(order), key=_task_key(job.unit), **where
         )
@@ -93,6 +98,7 @@ class Dispatcher:
             landed.append(self._landed.get(timeout=SECONDS_BETWEEN_SURVEYS))
             while True:
                 landed.append(self._landed.get_nowait())
+        landed = [future for future in dict.fromkeys(landed) if future in self._flying]
         deliveries = self._gather(landed)
         collected = []
         for future, delivery in zip(landed, deliveries, strict=True):
@@ -105,10 +111,10 @@ class Dispatcher:
     def keep_only(self, jobs: Container[Job]) -> None:
         """Free the inputs of all other jobs. Tasks in flight keep theirs alive."""
         for job in [job for job in self._inputs if job not in jobs]:
-            self._inputs.pop(job).release()
+            self._inputs.pop(job)[0].release()
 
     def close(self) -> None:
-        for future in [*self._flying, *self._inputs.values()]:
+        for future in [*self._flying, *(future for future, _ in self._inputs.values())]:
             future.release()
         self._flying.clear()
         self._inputs.clear()

@@ -69,8 +69,8 @@ class Delivery:
 
 
 def fulfil(work: Callable[..., bytes], order: Order) -> Delivery:
-    began, reached, parts = time.perf_counter(), order.start, []
-    error = None
+    began, reached, error = time.perf_counter(), order.start, None
+    parts: list[bytes] = []
     while reached < order.stop and (not parts or time.perf_counter() - began < order.seconds):
         stop = min(reached + order.grain, order.stop)
         try:

@@ -10,6 +10,7 @@ from sklearn.base import clone
 
 from deadzone.tasks.learners import newton
 from deadzone.tasks.learners.refit import FastPath, class_weights, has_plain_class_weights
+from deadzone.tasks.learners.simd import padded
 from deadzone.tasks.validation.zones import Block
 
 MOST_FEATURES = 200
@@ -63,7 +64,7 @@ class _Linear(FastPath):
             if np.isnan(newton.descend(problem, weights, np.empty(0), tolerance, scratch)):
                 return None
             newton.lowest_curvatures(problem, 0.0, scratch)
-            curvatures, optimum = scratch.slopes, inverse @ weights
+            curvatures, optimum = scratch.slopes[: len(self.y)], inverse @ weights
         return problem, np.asarray(whitened), weights, tolerance
 
     def _design(self) -> tuple[np.ndarray, np.ndarray]:
@@ -79,8 +80,8 @@ class _Linear(FastPath):
     def _problem(self, whitened: np.ndarray, root: np.ndarray) -> newton.Problem:
         weights = class_weights(self.estimator.class_weight)
         return newton.Problem(
-            columns=np.ascontiguousarray(whitened.T * (2.0 * self.y - 1)),
-            lengths=np.linalg.norm(whitened, axis=1),
+            columns=padded(whitened.T * (2.0 * self.y - 1)),
+            lengths=padded(np.linalg.norm(whitened, axis=1)),
             penalty=root.T @ root,
             labels=self.y,
             class_costs=float(self.estimator.C) * np.array(weights or (1.0, 1.0)),

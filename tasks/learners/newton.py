@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deadzone.tasks.compiled import lean, vectorised
+from deadzone.tasks.compiled import compiled, lean
+from deadzone.tasks.learners.simd import four_dots
 from deadzone.tasks.validation.bitsets import list_rows, unite
 
 MOST_STEPS = 200
@@ -17,7 +18,7 @@ USES_THAT_REPAY_A_FIT = 4
 
 
 class Problem(NamedTuple):
-    columns: np.ndarray  # z, with a row for each unknown
+    columns: np.ndarray  # z, with a row for each unknown, padded with zeros for `four_dots`
     lengths: np.ndarray  # |z_k|
     penalty: np.ndarray  # P
     labels: np.ndarray
@@ -39,10 +40,10 @@ class Scratch(NamedTuple):
     half_solved: np.ndarray
 
 
-@vectorised
+@compiled
 def new_scratch(problem: Problem) -> Scratch:
     unknowns, rows = problem.columns.shape
-    long, short = np.empty((5, rows)), np.empty((3, unknowns))
+    long, short = np.zeros((5, rows)), np.empty((3, unknowns))
     square, listed = np.zeros((unknowns, unknowns)), np.empty(rows, np.int64)
     return Scratch(long[0], long[1], long[2], long[3], long[4], listed, square, short[0], short[1], short[2])
 
@@ -60,14 +61,9 @@ def _dots(vector: np.ndarray, columns: np.ndarray, count: int, products: np.ndar
     """A vector's products with the first `count` columns, four at a time to read it less often."""
     for start in range(0, count, 4):
         i, j, k, m = start, min(start + 1, count - 1), min(start + 2, count - 1), min(start + 3, count - 1)
-        a = b = c = d = 0.0
-        first, second, third, fourth = columns[i], columns[j], columns[k], columns[m]
-        for row in range(len(vector)):
-            a += vector[row] * first[row]
-            b += vector[row] * second[row]
-            c += vector[row] * third[row]
-            d += vector[row] * fourth[row]
-        products[m], products[k], products[j], products[i] = d, c, b, a
+        products[m], products[k], products[j], products[i] = four_dots(
+            vector, (columns[m], columns[k], columns[j], columns[i])
+        )
 
 
 @lean
@@ -255,7 +251,7 @@ def descend(problem: Problem, weights: np.ndarray, query: np.ndarray, tolerance:
     return np.nan
 
 
-@vectorised
+@compiled
 def margins(
     zones: np.ndarray,
     first: np.ndarray,

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from deadzone.tasks.compiled import lean, vectorised
+from deadzone.tasks.compiled import compiled, lean
 from deadzone.tasks.learners.refit import BYTES_FOR_A_BLOCK, FastPath, class_weights, has_plain_class_weights
 from deadzone.tasks.validation.bitsets import list_rows
 from deadzone.tasks.validation.zones import Block
@@ -142,7 +142,7 @@ def _solve(system: np.ndarray, sizes: np.ndarray, answers: np.ndarray) -> None:
                     target[lane] -= factor[lane] * source[lane]
 
 
-@vectorised
+@compiled
 def _margins(
     zones: np.ndarray,
     first: np.ndarray,

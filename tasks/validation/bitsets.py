@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 
 from deadzone.tasks.compiled import lean
@@ -43,7 +42,7 @@ def list_rows(bits: np.ndarray, rows: np.ndarray) -> int:
     for position in range(len(bits)):
         word = bits[position]
         while word:
-            rows[count] = 64 * position + np.int64(trailing_zeros(word))
+            rows[count] = 64 * position + popcount(~word & (word - ONE))
             word &= word - ONE
             count += 1
     return count

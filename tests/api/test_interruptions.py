@@ -12,8 +12,8 @@ from studies import TABLE_STUDY, belt_table, finish, journalled, own_model, star
 
 import deadzone
 
-SLOW = own_model("pause = 0.004")
-SMALL = TABLE_STUDY.replace('schemes = ["lpo", "loo"]', 'schemes = ["lpo", "loo"]\npairs = 600')
+SLOW = own_model("pause = 0.008")
+SMALL = TABLE_STUDY.replace('schemes = ["lpo", "loo"]', 'schemes = ["lpo", "loo"]\npairs = 150')
 
 
 def outputs(out):
@@ -39,13 +39,13 @@ def undisturbed(study):
 def test_ctrl_c_then_kill_then_one_fold_a_task_give_the_same_bytes(study, undisturbed, tmp_path):
     out = tmp_path / "run"
     process = start(study, out, "--workers", 1)
-    wait_for(lambda: journalled(out) > 11_000)
+    wait_for(lambda: journalled(out) > 5500)
     os.killpg(process.pid, signal.SIGINT)
     assert "Finished work is kept" in finish(process, status=1)
     assert "Stopped before the end" in deadzone.status(out).notes[0]
 
     so_far, process = journalled(out), start(study, out, "--workers", 2)
-    wait_for(lambda: journalled(out) > so_far + 1000)
+    wait_for(lambda: journalled(out) > so_far + 300)
     workers = psutil.Process(process.pid).children(recursive=True)
     process.kill()
     wait_for(lambda: not alive(workers))
@@ -58,7 +58,7 @@ def test_ctrl_c_then_kill_then_one_fold_a_task_give_the_same_bytes(study, undist
 def test_a_live_run_is_private_locked_watchable_and_outlives_its_terminal(study, undisturbed, tmp_path):
     out = tmp_path / "run"
     process = start(study, out, "--workers", 1)
-    wait_for(lambda: journalled(out) > 11_000)
+    wait_for(lambda: journalled(out) > 5500)
     family = [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]
     assert {socket.laddr.ip for member in family for socket in member.net_connections()} == {"127.0.0.1"}
     os.killpg(process.pid, signal.SIGHUP)
@@ -78,7 +78,7 @@ def test_a_full_disk_stops_the_run_and_loses_nothing(study, undisturbed, tmp_pat
     out = tmp_path / "run"
     process = start(study, out, PYTHONDONTWRITEBYTECODE="1")
     wait_for(lambda: journalled(out))
-    resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (13_000, 13_000))
+    resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (7000, 7000))
     assert "is full" in finish(process, status=1)
     assert "from earlier runs" in finish(start(study, out))
     assert outputs(out) == undisturbed

@@ -91,7 +91,7 @@ def start(study, out, *options, **environment):
 def finish(process, status=0):
     """What a run printed, once it has ended with this status."""
     try:
-        ended = process.wait(timeout=300)
+        ended = process.wait(timeout=150)
     finally:
         process.kill()
     printed = process.log.read_text()

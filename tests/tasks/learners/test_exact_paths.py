@@ -1,5 +1,9 @@
 """Each deterministic fast path gives the refit loop's answer, fold by fold."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -160,3 +164,16 @@ class OwnRidge(RidgeClassifier):
 def test_other_settings_are_refitted(model):
     X, y, _ = belt()
     assert choose_route(model, X, y == 1, 0).name == "refit"
+
+
+def test_fresh_and_cached_kernels_give_the_same_digits(tmp_path):
+    script = """if True:
+        from plain_loop import Case, belt
+        from sklearn.linear_model import LogisticRegression, RidgeClassifier
+        X, y, coords = belt()
+        for model in RidgeClassifier(), LogisticRegression():
+            print(Case(X, y == 1, coords, None, 5000).ours(model, "loo")[2].tobytes().hex())
+    """
+    environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path), "PYTHONPATH": os.pathsep.join(sys.path)}
+    fresh, cached = (subprocess.check_output([sys.executable, "-c", script], env=environment) for _ in range(2))
+    assert list(tmp_path.rglob("*.nbc")) and fresh == cached

@@ -45,7 +45,7 @@ def test_the_papers_gold_study(name, shared):
 def test_outcomes_are_averaged_within_each_deposit(model):
     X, y, coords = belt(rows=30, positives=7)
     groups = np.arange(30)
-    groups[np.flatnonzero(y)[:5]] = 99
+    groups[np.flatnonzero(y)[:3]] = 99
     case = Case(X, y, coords, groups, 6000)
     outcomes = [
         (groups[i], np.subtract(*case.refit(scorer_of(model), [i, j])) > 0, case.training_rows([i, j]).sum())

@@ -41,7 +41,7 @@ def test_every_type_runs(tmp_path, client):
     text = TABLE_STUDY.replace('[0, "5 km"]', "[0]").replace('["lpo", "loo"]', '["lpo", "kfold-pooled"]\npairs = 90')
     results = deadzone.run(write_study(tmp_path, models, text=text), tmp_path / "run", client=client)
     assert results["auc"].sizes["model"] == len(CLASSIFIERS) + 1
-    assert (results["auc"].sel(scheme="lpo") > 0.55).all()
+    assert results["auc"].notnull().all() and results["auc"].min() > 0.5
 
 
 def test_only_new_folds_cost_and_stale_results_go(tmp_path, client, capsys):

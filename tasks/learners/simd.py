@@ -1,0 +1,55 @@
+"""Dot products in SIMD, with the order of their sums spelt out.
+
+A compiler that is free to reorder a sum does it one way in a fresh kernel and another way in a cached one,
+and two workers would then differ in the last digit.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+LANES = 16
+
+
+def padded(values: np.ndarray) -> np.ndarray:
+    """A C-ordered copy whose last axis is filled up with zeros to a multiple of `LANES`."""
+    filled = np.zeros((*values.shape[:-1], -(-values.shape[-1] // LANES) * LANES))
+    filled[..., : values.shape[-1]] = values
+    return filled
+
+
+def _four_dots(typing: Any, vector: Any, columns: Any) -> Any:
+    """The products of a padded vector with a tuple of four others."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        lanes = ir.VectorType(ir.DoubleType(), LANES)
+        arrays = [
+            context.make_array(vector)(context, builder, array)
+            for array in (arguments[0], *cgutils.unpack_tuple(builder, arguments[1]))
+        ]
+        sums = [cgutils.alloca_once_value(builder, lanes([0.0] * LANES)) for _ in range(4)]
+        with cgutils.for_range(builder, builder.udiv(arrays[0].nitems, cgutils.intp_t(LANES))) as loop:
+            starts = [builder.bitcast(array.data, lanes.as_pointer()) for array in arrays]
+            shared, *others = [builder.load(builder.gep(start, [loop.index]), align=8) for start in starts]
+            for total, other in zip(sums, others, strict=True):
+                product = builder.fmul(shared, other, flags=["contract"])
+                builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
+        return context.make_tuple(builder, signature.return_type, [_fold(builder, builder.load(each)) for each in sums])
+
+    return types.UniTuple(types.float64, 4)(vector, columns), generate
+
+
+def _fold(builder: Any, lanes: Any) -> Any:
+    """Add the two halves of a vector until one number is left."""
+    while (half := lanes.type.count // 2) >= 1:
+        picks = ir.VectorType(ir.IntType(32), half)
+        low, high = (builder.shuffle_vector(lanes, lanes, picks(list(range(at, at + half)))) for at in (0, half))
+        lanes = builder.fadd(low, high)
+    return builder.extract_element(lanes, ir.IntType(32)(0))
+
+
+four_dots: Any = intrinsic(_four_dots)
