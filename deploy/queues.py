@@ -6,6 +6,7 @@ import getpass
 import inspect
 import re
 import shlex
+import signal
 import socket
 import sys
 from dataclasses import dataclass
@@ -133,6 +134,7 @@ class Queue:
             "worker_extra_args": [
                 *("--tls-ca-file", certificate, "--tls-cert", certificate, "--tls-key", key),
                 *("--no-dashboard", "--dashboard-address", "127.0.0.1:0"),
+                *(("--host", self.host) if self.host in ("127.0.0.1", "localhost") else ()),
                 *given.get("worker_extra_args", []),
             ],
         }
@@ -148,4 +150,9 @@ class Queue:
 
 def _job_class(system: BatchSystem) -> Any:
     module, name = system.job_class.split(".")
-    return getattr(import_module(f"dask_jobqueue.{module}"), name)
+    on_ctrl_c = signal.getsignal(signal.SIGINT)
+    try:
+        return getattr(import_module(f"dask_jobqueue.{module}"), name)
+    finally:  # importing it makes Ctrl-C exit with status 0
+        if signal.getsignal(signal.SIGINT) is not on_ctrl_c:
+            signal.signal(signal.SIGINT, on_ctrl_c)

@@ -1,6 +1,7 @@
 """A scheduler that is already running."""
 
 import json
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -26,6 +27,7 @@ def scheduler_address(given: str) -> str:
 def scheduler_workers(address: str) -> Iterator[Workers]:
     """Connect, with TLS from Dask's own configuration, and leave the cluster running afterwards."""
     from distributed import Client
+    from distributed.utils import silence_logging_cmgr
 
     try:
         client = Client(address, set_as_default=False)
@@ -37,5 +39,5 @@ def scheduler_workers(address: str) -> Iterator[Workers]:
     try:
         yield Workers(client)
     finally:
-        with suppress(OSError):  # a lost scheduler does not say goodbye
+        with suppress(OSError), silence_logging_cmgr(logging.CRITICAL):  # a lost scheduler does not say goodbye
             client.close(timeout=5)

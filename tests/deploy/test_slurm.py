@@ -43,7 +43,7 @@ def test_a_cancelled_job_is_replaced_and_all_traffic_is_encrypted(study, tmp_pat
     assert stat.S_IMODE((out / "cluster/credentials/key.pem").stat().st_mode) == 0o600
     workers = [psutil.Process(int(line.split()[0])) for line in slurm.ask("scontrol", "listpids", job).splitlines()[1:]]
     family = [psutil.Process(process.pid), *workers]
-    assert {each.laddr.ip for member in family for each in member.net_connections()} == {"127.0.0.1"}
+    assert [(member, each) for member in family for each in member.net_connections() if each.laddr.ip != "127.0.0.1"] == []
     with socket.create_connection(("127.0.0.1", port), timeout=20) as plain:
         plain.sendall(b"no handshake at all")
         with suppress(ConnectionResetError):

@@ -1,5 +1,6 @@
 """Small studies on disk, and runs of them in other processes."""
 
+import atexit
 import os
 import subprocess
 import sys
@@ -85,6 +86,7 @@ def start(study, out, *options, **environment):
             start_new_session=True,
         )
     process.log = log
+    atexit.register(process.terminate)  # after a failed test
     return process
 
 
@@ -95,7 +97,7 @@ def finish(process, status=0):
     finally:
         process.kill()
     printed = process.log.read_text()
-    assert ended == status, printed
+    assert ended == status, (ended, printed)
     assert "Traceback" not in printed or "Its log" in printed, printed
     return printed
 

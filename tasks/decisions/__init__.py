@@ -1,0 +1,1 @@
+"""What outcomes mean on the ground: reach, autocorrelation and the share of ground to search."""

@@ -1,0 +1,1 @@
+"""One page that a decision can be made from."""
