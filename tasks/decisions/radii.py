@@ -1,0 +1,38 @@
+"""Radii for a study that names none."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from deadzone.tasks.decisions.autocorrelation import Autocorrelation, extent
+from deadzone.tasks.decisions.reach import Reach
+from deadzone.tasks.geodesy import Ground
+
+STEPS = 6
+GROUND_COVERED = 0.9
+DEPOSITS_PROBED = 300
+ROUND_NUMBERS = np.array([1, 1.5, 2, 3, 4, 5, 6, 8, 10])
+
+
+def default_radii(coords: np.ndarray, ground: Ground, labels: np.ndarray, features: np.ndarray) -> list[float]:
+    """Round numbers from 0 to where most of the ground lies from a deposit, or the evidence's range if that is more.
+
+    They stop where a fold would starve: at the median distance between deposits, or a fifth of the extent.
+    """
+    from scipy.spatial.distance import pdist
+
+    points = ground.points(coords)
+    farthest = Reach.of(coords[~labels], coords[labels], ground).quantile(GROUND_COVERED)
+    alike = Autocorrelation.of(points[~labels], ground, features[~labels]).usual_range
+    probed = np.random.default_rng(0).permutation(points[labels])[:DEPOSITS_PROBED]
+    between = float(np.median(ground.metres(pdist(probed)))) if len(probed) > 1 else 0.0
+    last = min(np.fmax(farthest, alike), between, extent(points, ground) / 5)
+    if not last > 0:
+        return [0.0]
+    # Steps are shortest near 0, where the curve falls fastest.
+    return sorted({0.0, *(_round_number(last * (step / STEPS) ** 1.5) for step in range(1, STEPS + 1))})
+
+
+def _round_number(length: float) -> float:
+    choices = ROUND_NUMBERS * 10 ** np.floor(np.log10(length))
+    return float(f"{choices[np.abs(np.log(choices / length)).argmin()]:.2g}")

@@ -1,0 +1,47 @@
+"""Parts as HTML. Jinja escapes every value, so a name from a user's file stays text."""
+
+from __future__ import annotations
+
+import base64
+import struct
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from deadzone.workflows.figures import STYLE
+from deadzone.workflows.report.parts import Account, Picture, Section, Table
+from deadzone.workflows.results import Results, cell_text
+
+CSS_PIXELS_AN_INCH = 96
+
+
+def page_html(title: str, account: Account, sections: Sequence[Section], folder: Path) -> str:
+    def embedded(picture: Picture) -> dict[str, str | int]:
+        png = (folder / picture.file).read_bytes()
+        width, height = (
+            round(pixels * CSS_PIXELS_AN_INCH / STYLE["savefig.dpi"]) for pixels in struct.unpack(">II", png[16:24])
+        )
+        return {"src": f"data:image/png;base64,{base64.b64encode(png).decode()}", "width": width, "height": height}
+
+    template = _templates().get_template("page.jinja")
+    return template.render(title=title, account=account, sections=sections, embedded=embedded)
+
+
+def notebook_html(results: Results) -> str:
+    tables = [Table(title, frame) for title, frame in results.tables.items()]
+    return _templates().get_template("notebook.jinja").render(results=results, tables=tables)
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters.update(cell=cell_text, kind=lambda part: type(part).__name__)
+    return templates

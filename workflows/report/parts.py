@@ -1,0 +1,59 @@
+"""What a page is made of."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Picture:
+    """`figures/<name>.png`. It is left out of the page where the run made none."""
+
+    name: str
+    caption: str
+
+    @property
+    def file(self) -> str:
+        return f"figures/{self.name}.png"
+
+
+@dataclass(frozen=True)
+class Table:
+    caption: str
+    frame: pd.DataFrame
+    file: str = ""  # that holds all the rows
+    most_rows: int = 60
+
+
+@dataclass(frozen=True)
+class Bullets:
+    lines: list[str]
+
+
+@dataclass(frozen=True)
+class Listing:
+    source: str
+
+
+Part = str | Picture | Table | Bullets | Listing
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    parts: list[Part]
+
+
+@dataclass(frozen=True)
+class Account:
+    """What one kind of study has to say."""
+
+    subject: str
+    findings: list[str]
+    sections: list[Section]
+    methods: str
+    references: list[str] = field(default_factory=list)
