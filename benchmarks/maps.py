@@ -7,6 +7,7 @@ another CRS. In `aligned` all seven are on it. `large` is `mixed` at ten times t
 The inputs are generated in FOLDER and kept. Our times include a small validation, which the peer lacks.
 """
 
+import os
 import shutil
 import subprocess
 import sys
@@ -113,6 +114,7 @@ def from_python(inputs, out):
 
 
 def main(folder, cases):
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or both sides would mostly time the parsing of their imports
     out = folder / "out"
     for case in cases:
         if not (inputs := folder / case).exists():

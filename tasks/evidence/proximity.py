@@ -6,12 +6,13 @@ differs from the middle's by at most `reach`. So ever smaller blocks keep ever f
 
 import numpy as np
 
-from deadzone.tasks.compiled import compiled, vectorised
+from deadzone.tasks.compiled import compiled
 from deadzone.tasks.evidence.grid import Grid, Window
 from deadzone.tasks.evidence.shapes import covered
 
 BLOCKS = (128, 32, 8)
 NEAREST = -1.0
+STEPS_IN_A_METRE = 2.0**24  # whole numbers sum alike in any order, which lets the loop use SIMD
 
 
 def distance(ends: np.ndarray, polygons: np.ndarray, grid: Grid, window: Window) -> np.ndarray:
@@ -106,12 +107,13 @@ def _squared_distances(x: float, y: float, z: float, rays: np.ndarray, squares: 
     return least
 
 
-@vectorised
+@compiled
 def _length_within(x: float, y: float, z: float, rays: np.ndarray, radius: float) -> float:
-    total = 0.0
+    total = 0
     for k in range(rays.shape[1]):
         dx, dy, dz = x - rays[0, k], y - rays[1, k], z - rays[2, k]
         along = dx * rays[3, k] + dy * rays[4, k] + dz * rays[5, k]
         half_chord = np.sqrt(max(radius**2 - (dx * dx + dy * dy + dz * dz - along * along), 0.0))
-        total += max(min(along + half_chord, rays[6, k]) - max(along - half_chord, 0.0), 0.0)
-    return total
+        inside = min(along + half_chord, rays[6, k]) - max(along - half_chord, 0.0)
+        total += int(max(inside, 0.0) * STEPS_IN_A_METRE)
+    return total / STEPS_IN_A_METRE

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from deadzone.tasks.compiled import compiled, vectorised
+from deadzone.tasks.compiled import compiled
 
 if TYPE_CHECKING:
     from deadzone.tasks.encoding import Encoding
 
 # A leaf has the feature -1, and its share of deposits as its threshold.
 NODE = np.dtype([("threshold", "f8"), ("feature", "i4"), ("left", "u4"), ("right", "u4"), ("parent", "u4")])
+WHOLE = 2.0**40  # shares are counted in whole numbers, so that a running total never drifts
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,8 @@ def _scores(X: np.ndarray, nodes: np.ndarray, roots: np.ndarray) -> np.ndarray:
     """Each tree's present leaf is a box, `lows` < x <= `highs`. Only a cell outside it walks that tree."""
     scores, trees = np.empty(len(X)), len(roots)
     lows, highs = np.full((X.shape[1], trees), -np.inf), np.full((X.shape[1], trees), np.inf)
-    leaves, shares, left_leaf = roots.copy(), np.empty(trees), np.ones(trees, np.int64)
+    leaves, shares, left_leaf = roots.copy(), np.zeros(trees, np.int64), np.ones(trees, np.int64)
+    total = 0
     for row in range(len(X)):
         for feature in range(X.shape[1] if row else 0):
             value = X[row, feature]
@@ -65,14 +67,8 @@ def _scores(X: np.ndarray, nodes: np.ndarray, roots: np.ndarray) -> np.ndarray:
                         highs[split.feature, tree], node = split.threshold, split.left
                     else:
                         lows[split.feature, tree], node = split.threshold, split.right
-                leaves[tree], shares[tree] = node, nodes[node].threshold
-        scores[row] = _total(shares) / trees
+                share = int(nodes[node].threshold * WHOLE)
+                total += share - shares[tree]
+                leaves[tree], shares[tree] = node, share
+        scores[row] = total / WHOLE / trees
     return scores
-
-
-@vectorised
-def _total(values: np.ndarray) -> float:
-    total = 0.0
-    for position in range(len(values)):
-        total += values[position]
-    return total
