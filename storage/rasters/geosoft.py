@@ -42,7 +42,7 @@ def _load(path: Path, modified: int) -> tuple[np.ndarray, Affine]:
     x, y = (axis.transpose(*grid.dims).to_numpy() for axis in xr.broadcast(grid.easting, grid.northing))
     (across_x, down_x), (across_y, down_y) = ((z[0, 1] - z[0, 0], z[1, 0] - z[0, 0]) for z in (x, y))
     nodes = Affine(across_x, down_x, x[0, 0], across_y, down_y, y[0, 0])
-    return grid.to_numpy().astype(float), nodes * Affine.translation(-0.5, -0.5)
+    return grid.to_numpy().astype(float), nodes @ Affine.translation(-0.5, -0.5)
 
 
 @contextmanager

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 MASK = "valid"
 STACK_ATTRIBUTE = "deadzone_stack"
-LEGEND_ATTRIBUTE = "categories"
+LEGEND_ATTRIBUTE = "category_names"
 
 
 @dataclass(frozen=True)
@@ -36,9 +36,10 @@ class Layer:
 
 
 def legend_of(attributes: Mapping[Any, Any]) -> dict[int, str] | None:
-    if not isinstance(names := attributes.get(LEGEND_ATTRIBUTE), dict):
+    """Attributes hold JSON as text, so that a stack can be saved as NetCDF too."""
+    if LEGEND_ATTRIBUTE not in attributes:
         return None
-    return {int(code): name for code, name in names.items()}
+    return {int(code): name for code, name in json.loads(attributes[LEGEND_ATTRIBUTE]).items()}
 
 
 def write_store(path: Path, crs: str, transform: Affine, layers: Mapping[str, Layer]) -> None:
@@ -56,17 +57,16 @@ def write_store(path: Path, crs: str, transform: Affine, layers: Mapping[str, La
     for name, layer in layers.items():
         attributes = {
             "_ARRAY_DIMENSIONS": ["y", "x"],
-            "_CRS": {"wkt": crs},
             "grid_mapping": "spatial_ref",
             "coordinates": "spatial_ref",
             "key": layer.key,
             "valid_cells": layer.cells,
             "actual_range": [layer.lowest, layer.highest],
-            "derived_from": list(layer.inputs),
+            "derived_from": json.dumps(layer.inputs),
             "settled": json.dumps(layer.settled),
         }
         if layer.legend is not None:
-            attributes[LEGEND_ATTRIBUTE] = {str(code): label for code, label in layer.legend.items()}
+            attributes[LEGEND_ATTRIBUTE] = json.dumps(layer.legend, ensure_ascii=False)
         group.create_array(
             name,
             shape=(height, width),
@@ -117,7 +117,7 @@ def _layer(folder: Path) -> Layer:
     array, attributes = _json(folder / ".zarray"), _json(folder / ".zattrs")
     chunks = Chunks(folder.resolve(), tuple(array["shape"]), np.dtype(array["dtype"]))
     (lowest, highest), legend = attributes["actual_range"], legend_of(attributes)
-    inputs, settled = tuple(attributes["derived_from"]), json.loads(attributes["settled"])
+    inputs, settled = tuple(json.loads(attributes["derived_from"])), json.loads(attributes["settled"])
     return Layer(chunks, attributes["key"], attributes["valid_cells"], lowest, highest, legend, inputs, settled)
 
 

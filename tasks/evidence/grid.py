@@ -86,11 +86,11 @@ class Grid:
         return west, south, east, north
 
     def transform_of(self, window: Window) -> Affine:
-        return self.transform * Affine.translation(window[1].start, window[0].start)
+        return self.transform @ Affine.translation(window[1].start, window[0].start)
 
     def xy(self, rows: Any, cols: Any) -> np.ndarray:
         """The centres of cells, with x and y along the last axis."""
-        return np.stack(self.transform * (np.add(cols, 0.5), np.add(rows, 0.5)), axis=-1)
+        return np.stack(self.transform @ (np.add(cols, 0.5), np.add(rows, 0.5)), axis=-1)
 
     def centres(self, window: Window) -> np.ndarray:
         return self.xy(*np.ogrid[window])
@@ -103,7 +103,7 @@ class Grid:
     def positions(self, xy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Rows and columns with fractions, from the grid's outer corner."""
         a, b, left, d, e, top = tuple(self.transform)[:6]
-        cols, rows = ~Affine(a, b, 0, d, e, 0) * (xy[..., 0] - left, xy[..., 1] - top)
+        cols, rows = ~Affine(a, b, 0, d, e, 0) @ (xy[..., 0] - left, xy[..., 1] - top)
         return rows, cols
 
     def cells(self, xy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

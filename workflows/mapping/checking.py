@@ -41,7 +41,7 @@ def check_plan(plan: MappingPlan) -> Results:
     rows = [_as_read(raster) for raster in plan.stack.rasters]
     factor = math.ceil(math.sqrt(grid.size / MOST_CELLS_PREVIEWED))
     shape = math.ceil(grid.shape[0] / factor), math.ceil(grid.shape[1] / factor)
-    preview = plan.stack.on(Grid(grid.crs, grid.transform * Affine.scale(factor), shape)) if factor > 1 else plan.stack
+    preview = plan.stack.on(Grid(grid.crs, grid.transform @ Affine.scale(factor), shape)) if factor > 1 else plan.stack
     with tempfile.TemporaryDirectory() as scratch, Executor() as executor:
         stack = preview.compute(Path(scratch) / "layers", executor)
         table, listing, validation = plan.sample(stack)

@@ -49,6 +49,7 @@ def choose_grid(
     elif inherits:
         a, b, _, d, e, _ = tuple(model.transform)[:6]
         steps = math.hypot(a, d), math.hypot(b, e)
+        steps = (min(steps), min(steps)) if b or d else steps  # a rotated cell has no side that runs east
     else:
         steps = steps_for((float(f"{math.sqrt(math.prod(sizes[finest])):.3g}"),) * 2, crs, bounds)
     grid = grid_over(bounds, crs, steps, corner)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ import shapely
 from deadzone.errors import InputError
 from deadzone.storage.rasters.formats import read_rasters
 from deadzone.storage.rasters.raster import Raster
-from deadzone.tasks.evidence.grid import crs_label, crs_text
+from deadzone.tasks.evidence.grid import as_crs, crs_label, crs_text
 from deadzone.tasks.evidence.shapes import units_per_metre
 from deadzone.tasks.geodesy import look_like_degrees
 from deadzone.workflows.mapping.guesses import Dataset, datasets, looks_categorical
@@ -74,8 +75,7 @@ def draft_study(files: list[Path]) -> str:
         for crs in [*(raster.crs for raster in rasters), *(found.features.crs for found in vectors)]
         if crs
     ]
-    usual = crs_label(stated[0]) if stated else "local"
-    usual = usual if not stated or ":" in usual else stated[0]
+    usual = _usual_crs(stated)
     lines = [
         f"# Drafted by `deadzone init`. Read the lines marked {CHECK} first, then try `deadzone check`.",
         *skipped,
@@ -108,7 +108,7 @@ def _evidence_lines(grids: list[Path], rasters: list[Raster], usual: str) -> Ite
     yield "]"
     coded = [raster.name for raster in rasters if raster.legend is None and looks_categorical(raster)]
     yield f"categorical = {_toml(coded)}  # {CHECK} every layer of codes, such as rock units, and no other"
-    if unplaced := {r.name: _guess_crs(np.array([r.transform * (0.5, 0.5)]), usual) for r in rasters if r.crs is None}:
+    if unplaced := {r.name: _guess_crs(np.array([r.transform @ (0.5, 0.5)]), usual) for r in rasters if r.crs is None}:
         yield f"crs = {_toml(unplaced)}  # {CHECK} a guess, as these files state none"
     if sentinels := {raster.name: code for raster in rasters if (code := raster.survey.sentinel) is not None}:
         yield f"nodata = {_toml(sentinels)}  # {CHECK} these look like no-data codes that the files do not declare"
@@ -167,6 +167,12 @@ def _source_lines(found: Dataset, usual: str) -> Iterator[str]:
 
 def _crs_of(found: Dataset, usual: str) -> Any:
     return found.features.crs or _guess_crs(shapely.get_coordinates(found.features.shapes), usual)
+
+
+def _usual_crs(stated: list[str]) -> str:
+    """The likeliest CRS of coordinates that are not degrees: the projection that most files state."""
+    projected = Counter(crs_label(crs) if ":" in crs_label(crs) else crs for crs in stated if as_crs(crs).is_projected)
+    return projected.most_common(1)[0][0] if projected else "EPSG:4326" if stated else "local"
 
 
 def _guess_crs(xy: np.ndarray, usual: str) -> str:
