@@ -30,6 +30,7 @@ def read_features(
     path: Path, x: str | None = None, y: str | None = None, layer: str | None = None, wanted: Iterable[str | None] = ()
 ) -> Features:
     """A GIS file's shapes, or points from the columns `x` and `y` of any table."""
+    _refuse_cut_shapefile(path)
     table = _read_layer(path, layer) or read_table(path, [name for name in (x, y, *wanted) if name])
     if x is None and y is None and table.has_geometry:
         shapes = shapely.force_2d(np.asarray(table.frame.geometry))
@@ -53,6 +54,15 @@ def layer_names(path: Path) -> list[str]:
         return [name for name, shape in pyogrio.list_layers(path) if shape is not None]
     except pyogrio.errors.DataSourceError:  # the table reader says what is wrong with it
         return []
+
+
+def _refuse_cut_shapefile(path: Path) -> None:
+    """GDAL would read the lost shapes as empty ones."""
+    if path.suffix.lower() == ".shp" and path.is_file():
+        with path.open("rb") as file:
+            words = int.from_bytes(file.read(28)[24:], "big")
+        if path.stat().st_size < 2 * words:
+            raise InputError(f"{path} is cut short. Copy or export it again.")
 
 
 def _read_layer(path: Path, layer: str | None) -> Table | None:

@@ -100,7 +100,9 @@ class Raster:
 
     def _checked(self, values: np.ndarray) -> np.ndarray:
         extremes = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
-        if not self.vouched_for and any(undeclared_sentinel(np.array([extreme, 0])) for extreme in extremes):
+        if not self.vouched_for and any(
+            undeclared_sentinel(np.array([extreme, 0])) for extreme in extremes if abs(extreme) >= 999
+        ):
             self.refuse_sentinel()  # only the whole layer tells a code from a depth of -999 m
         if self.legend is not None and (fractions := values[np.abs(values - np.rint(values)) > 0]).size:
             raise InputError(

@@ -65,10 +65,12 @@ def check_even_scale(grid: Grid) -> None:
 def mean(around: Neighbourhood, grid: Grid, window: Window, padded: np.ndarray) -> np.ndarray:
     """The mean of the cells that have values. A cell that has none keeps none."""
     known, spans = ~np.isnan(padded), around.spans(grid, window[0])
-    totals, counts = (
-        _sums(np.pad(np.cumsum(values, axis=1, dtype=float), ((0, 0), (1, 0))), spans, around.halo[1])
-        for values in (np.where(known, padded, 0), known)
-    )
+
+    def sums(values: np.ndarray) -> np.ndarray:
+        return _sums(np.pad(np.cumsum(values, axis=1, dtype=float), ((0, 0), (1, 0))), spans, around.halo[1])
+
+    totals = sums(np.where(known, padded, 0))
+    counts = np.maximum(2 * spans + 1, 0).sum(axis=1, keepdims=True) if known.all() else sums(known)
     return np.where(around.inner(known), totals / np.maximum(counts, 1), np.nan)
 
 

@@ -5,10 +5,11 @@ from itertools import combinations
 import numpy as np
 import shapely
 
-from deadzone.tasks.evidence.grid import Grid, Window, as_crs, transformer
+from deadzone.tasks.evidence.grid import Grid, Window, as_crs, reproject, transformer
 from deadzone.tasks.geodesy import EARTH_RADIUS
 
 LONGEST_EDGE_METRES = 1000.0  # a straight edge bends in another CRS, but by centimetres over this length
+TORN_METRES = 1e7  # between two vertices, where a projection cuts the globe open
 
 
 def units_per_metre(crs: str) -> float:
@@ -29,9 +30,19 @@ def on_grid(shapes: np.ndarray, crs: str, grid: Grid) -> np.ndarray:
     if transformer(crs, grid.crs) is not None or grid.ground.spherical:
         shapes = shapely.segmentize(shapes, LONGEST_EDGE_METRES * units_per_metre(crs))
     xy, owners = shapely.get_coordinates(shapes, return_index=True)
-    moved = grid.adopt(xy, crs)
+    parts = shapely.get_coordinates(shapely.get_parts(shapely.get_parts(shapes)), return_index=True)[1]
+    moved = reproject(xy, crs, grid.crs)
     lost = ~np.isfinite(moved).all(axis=1)
-    placed = shapely.set_coordinates(shapes.copy(), np.where(lost[:, None], 0, moved))
+    moved[lost] = 0
+    if as_crs(grid.crs).is_geographic:
+        # Each part moves whole to the grid's side of the globe: torn, it would lie across the grid.
+        longitudes = np.unwrap(moved[:, 0], period=360) if transformer(crs, grid.crs) else moved[:, 0]
+        middles = np.bincount(parts, longitudes)[parts] / np.bincount(parts)[parts]
+        moved[:, 0] -= 360 * (np.round((moved[:, 0] - longitudes) / 360) + np.round((middles - grid.centre[0]) / 360))
+    elif transformer(crs, grid.crs):
+        leaps = np.linalg.norm(np.diff(moved, axis=0), axis=1) > TORN_METRES * units_per_metre(grid.crs)
+        lost[1:] |= leaps & (parts[1:] == parts[:-1])
+    placed = shapely.set_coordinates(shapes.copy(), moved)
     placed[owners[lost]] = None
     return placed
 

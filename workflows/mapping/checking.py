@@ -58,6 +58,7 @@ def check_plan(plan: MappingPlan) -> Results:
         f"The grid has {grid.shape[0]:,} x {grid.shape[1]:,} cells of {_cell(grid)} in {crs_label(grid.crs)}; "
         f"{stack.mask.cells / stack.grid.size:.1%} of them are valid ground.",
         f"Features: {', '.join(plan.features)}.",
+        *plan.doubts(stack),
         *sample_notes(plan.study, table, listing),
         f"Expected time on one core: about {duration(SECONDS_TO_START + sum(seconds.values()))} "
         f"({', '.join(f'{stage} {duration(taken)}' for stage, taken in seconds.items())}).",

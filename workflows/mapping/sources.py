@@ -14,6 +14,7 @@ from deadzone.errors import InputError, suggestion
 from deadzone.storage.exports import file_stem
 from deadzone.storage.rasters.formats import SIDE_FILES, read_rasters
 from deadzone.storage.rasters.raster import Raster
+from deadzone.storage.runs import MANIFEST
 from deadzone.workflows.mapping.features import settle_crs
 from deadzone.workflows.mapping.settings import Evidence
 from deadzone.workflows.mapping.windows import grid_of
@@ -27,6 +28,8 @@ def matching_files(patterns: Iterable[str], folder: Path) -> list[Path]:
             files.append(folder / plain)
             continue
         found = [folder / name for name in sorted(glob.glob(str(plain), root_dir=folder, recursive=True))]  # noqa: PTH207
+        if "**" in pattern:  # a run's own maps would give its deposits away
+            found = [file for file in found if not (file.match("maps/*") and (file.parent.parent / MANIFEST).exists())]
         if not (found := [file for file in found if not is_side_file(file)]):
             raise InputError(f"No file matches {folder / plain}. Paths in a study are relative to the study file.")
         files += found

@@ -14,6 +14,7 @@ from deadzone.storage.keys import content_key
 from deadzone.storage.runs import RunFolder
 from deadzone.tasks.learners.catalogue import build_estimator
 from deadzone.workflows.executor import Executor
+from deadzone.workflows.mapping.guesses import looks_categorical
 from deadzone.workflows.mapping.maps import (
     METHOD,
     map_outputs,
@@ -70,6 +71,15 @@ class MappingPlan:
         samples = labelled(table, self.features, self.study, stack, self.path)
         return table, settled.listing, ValidationPlan.of(samples, self.study, self.path)
 
+    def doubts(self, stack: Stack) -> list[str]:
+        """Remarks on layers that are used as measurements, and look like codes."""
+        return [
+            f"'{raster.name}' looks like category codes, and is used as a measurement. If so, add it to `categorical`."
+            for raster in self.stack.rasters
+            if raster.name in self.features and raster.legend is None and stack.layers[raster.name].highest % 1 == 0
+            if looks_categorical(raster)
+        ]
+
     def run(self, folder: RunFolder, executor: Executor) -> Results:
         stack = self.stack.build(folder, executor, maps=len(self.study.models) or DEFAULT_MODELS)
         table, listing, validation = self.sample(stack)
@@ -78,7 +88,7 @@ class MappingPlan:
         remember_evidence(folder, self.path)
         write_record(folder, self.path, table, self.features, self.sites.known)
         notes = [*sample_notes(self.study, table, listing), "occurrences.csv says what became of each row, and why."]
-        results = Results(notes=notes) | validation.run(folder, executor)
+        results = Results(notes=self.doubts(stack) + notes) | validation.run(folder, executor)
         mapped = mappable(validation.models, stack.names)
         results.notes += [
             f"'{name}' uses columns of the table, so it has no map." for name in validation.models if name not in mapped

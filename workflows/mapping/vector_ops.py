@@ -14,6 +14,7 @@ from deadzone.workflows.mapping.features import Selection, Source
 from deadzone.workflows.mapping.operation import Context, Operation, Radius
 from deadzone.workflows.mapping.windows import Recipe
 
+FARTHEST_METRES = 1e6
 Units = Annotated[list[str | int], Field(min_length=1)]
 
 
@@ -26,11 +27,12 @@ class VectorOperation(Operation, Source):
         import shapely
 
         shapes = context.selections[self.name].on(context.grid)
-        west, south, east, north = context.grid.bounds
         # Features outside the grid count, but a file that lies wholly far away has the wrong CRS.
-        nearest = np.fmin.reduce(shapely.distance(shapely.envelope(shapes), shapely.box(west, south, east, north)))
-        if not nearest < 10 * max(east - west, north - south, 5000 * self._units_per_metre(context.grid.crs)):
-            raise InputError(f"all of {self.path} lies far from the grid. Check its CRS, and the order of x and y.")
+        nearest = np.fmin.reduce(shapely.distance(shapely.envelope(shapes), shapely.box(*context.grid.bounds)))
+        if not nearest < FARTHEST_METRES * self._units_per_metre(context.grid.crs):
+            raise InputError(
+                f"all of {self.path} lies over 1,000 km from the grid. Check its CRS, and the order of x and y."
+            )
         return shapes
 
     def _polygons(self, shapes: np.ndarray) -> np.ndarray:

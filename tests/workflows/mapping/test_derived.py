@@ -11,6 +11,7 @@ from pyproj import Geod, Transformer
 from rasterio.transform import from_origin
 from scipy import ndimage
 from scipy.spatial.distance import cdist
+from sklearn.neighbors import KNeighborsRegressor
 
 import deadzone
 from deadzone import InputError
@@ -132,6 +133,38 @@ def test_idw_weighs_the_nearest_samples_and_halves_detection_limits(tmp_path, de
     expected = weights @ np.array([*gold[:-3], 0.25, 10]) / weights.sum(axis=1)
     np.testing.assert_allclose(stack["d"].values.ravel(), expected, rtol=1e-6)
     np.testing.assert_array_equal(stack["near"].isnull().values.ravel(), metres.min(axis=1) > 4000)
+
+
+def test_idw_of_dense_samples_in_degrees_is_scikit_learns(tmp_path, derive):
+    random = np.random.default_rng(0)
+    places = np.vstack([random.uniform((20, 40), (50, 60), (50, 2)), random.normal((30, 50), 1, (2000, 2))])
+    path = write_shapes(tmp_path / "v.gpkg", shapely.points(places), "EPSG:4326", cu=(copper := random.random(2050)))
+    grid = {"values": field((101, 150)), "crs": "EPSG:4326", "transform": from_origin(20, 60, 0.2, 0.2)}
+    stack = derive({"op": "idw", "path": path, "column": "cu", "power": 3}, **grid)
+    peer = KNeighborsRegressor(12, weights=lambda arcs: arcs**-3, metric="haversine").fit(
+        np.radians(places[:, ::-1]), copper
+    )
+    expected = peer.predict(np.radians(np.stack(centres(stack)[::-1], axis=-1).reshape(-1, 2)))
+    np.testing.assert_allclose(stack["d"].values.ravel(), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("crs", "transform"),
+    [("EPSG:4326", from_origin(135, -20, 0.01, 0.01)), ("EPSG:32753", from_origin(5e5, 78e5, 1e3, 1e3))],
+)
+def test_a_polygon_on_the_far_side_of_the_globe_never_covers_the_grid(tmp_path, derive, crs, transform):
+    path = write_shapes(
+        tmp_path / "v.gpkg", [shapely.box(-55, -30, -35, 10), shapely.box(137, -21, 138, -19)], "EPSG:4326"
+    )
+    stack = derive({"op": "distance", "path": path}, values=field((50, 50)), crs=crs, transform=transform)
+    assert 150_000 < stack["d"].min() < stack["d"].max() < 210_000
+
+
+def test_a_cut_shapefile_is_refused(tmp_path, derive):
+    path = write_shapes(tmp_path / "v.shp", lines(50))
+    path.write_bytes(path.read_bytes()[:3000])
+    with pytest.raises(InputError, match="cut short"):
+        derive({"op": "distance", "path": path})
 
 
 def test_neighbourhood_statistics_are_scipys(derive):

@@ -149,6 +149,11 @@ def test_bad_occurrences_are_refused_before_any_work(tmp_path, run, old, new, me
     assert not (tmp_path / "run").exists()
 
 
+def test_codes_used_as_measurements_are_pointed_out(tmp_path):
+    edit(study := small_study(tmp_path / "in"), 'categorical = ["rock"]', "")
+    assert [note[:6] for note in deadzone.check(study).notes if "looks like category codes" in note] == ["'rock'"]
+
+
 def test_ties_never_make_the_top_two_percent_a_third_of_the_map(tmp_path, run):
     ready = "".join(f'[[models]]\nname = "{n}"\ntype = "layer"\nfeatures = ["{n}"]\n' for n in ("thirds", "peaked"))
     study = small_study(tmp_path / "in", models=ready)
