@@ -6,9 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from deadzone.storage.runs import RunFolder
+from deadzone.tasks.geodesy import parse_crs
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart; markers serve in grey print.
@@ -43,3 +47,28 @@ def figure(folder: RunFolder, name: str, inches: tuple[float, float], *, pdf: bo
             drawn.set_layout_engine("none")
             with folder.publish(f"figures/{name}.pdf") as draft:
                 drawn.savefig(draft, metadata={"CreationDate": None})
+
+
+def scale_bar(axes: Axes, metres_across: float) -> None:
+    from matplotlib.offsetbox import AnchoredOffsetbox, AuxTransformBox, TextArea, VPacker
+    from matplotlib.patches import Rectangle
+
+    lengths = 10 ** np.floor(np.log10(metres_across / 4)) * np.array([1, 2, 5])
+    metres = lengths[lengths <= metres_across / 4].max()
+    bar = AuxTransformBox(axes.transAxes)
+    bar.add_artist(
+        Rectangle((0, 0), metres / metres_across, 0.03 * axes.figure.dpi / axes.bbox.height, color="black", linewidth=0)
+    )
+    text = TextArea(f"{metres / 1000:g} km" if metres >= 1000 else f"{metres:g} m")
+    frame = AnchoredOffsetbox("lower left", child=VPacker(children=[text, bar], align="center", sep=2), pad=0.3)
+    frame.patch.set(alpha=0.8, linewidth=0)
+    axes.add_artist(frame)
+
+
+def on_paper(x: np.ndarray, y: np.ndarray, crs: str) -> tuple[np.ndarray, np.ndarray, float]:
+    """Longitudes in the convention that keeps them together, and the aspect that keeps shapes."""
+    if crs == "local" or not parse_crs(crs).is_geographic:
+        return x, y, 1.0
+    turned = min([x % 360, (x + 180) % 360 - 180], key=np.ptp)
+    stretch = 1 / max(np.cos(np.radians((y.min() + y.max()) / 2)), 0.2)
+    return turned if np.ptp(turned) < np.ptp(x) / 2 else x, y, stretch

@@ -1,14 +1,10 @@
 """Results as tables in a terminal."""
 
-from numbers import Integral, Real
-from typing import Any
-
-import pandas as pd
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from deadzone.workflows.results import Results
+from deadzone.workflows.results import Results, cell_text
 
 MOST_ROWS_SHOWN = 60
 
@@ -18,23 +14,15 @@ def show(results: Results) -> None:
     for title, frame in results.tables.items():
         table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
         for position, name in enumerate(frame.columns):
-            table.add_column(_text(name), justify="right" if position else "left", overflow="fold")
+            table.add_column(cell_text(name), justify="right" if position else "left", overflow="fold")
         for row in frame.head(MOST_ROWS_SHOWN).itertuples(index=False):
-            table.add_row(*map(_text, row))
+            table.add_row(*map(cell_text, row))
         if len(frame) > MOST_ROWS_SHOWN:
             table.caption = f"and {len(frame) - MOST_ROWS_SHOWN:,} more rows"
-        console.print(_text(title), style="bold")
+        console.print(cell_text(title), style="bold")
         # A log has no edge to wrap at.
         (console if console.is_terminal else Console(markup=False, emoji=False, width=1000)).print(table)
     for note in results.notes:
-        console.print(_text(note), soft_wrap=True)
+        console.print(cell_text(note), soft_wrap=True)
     if results.path is not None:
         console.print(f"Results are in {results.path}", soft_wrap=True)
-
-
-def _text(value: Any) -> str:
-    if pd.isna(value):
-        return "–"
-    if isinstance(value, Real) and not isinstance(value, bool):
-        return f"{value:,.0f}" if isinstance(value, Integral) or abs(float(value)) >= 1000 else f"{value:.4g}"
-    return "".join(character if character.isprintable() else " " for character in str(value))
