@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
-from deadzone.tasks.compiled import vectorised
+from deadzone.tasks.compiled import compiled, vectorised
 
 LANES = 64  # systems solved side by side, so that the innermost loops use SIMD
 SITES_AT_ONCE = 2 * LANES  # their arrays stay in the processor's cache
@@ -62,12 +62,13 @@ class Covariance:
         self, patch: Patch, around: np.ndarray, own: np.ndarray, weight: np.ndarray
     ) -> tuple[float, np.ndarray]:
         """The weighted sum, and its gradient in the logarithms of the sills and the rates."""
-        between, lengths, decay = self._between(patch)
+        between, exponents, decay = self._between(patch)
         estimate, _, solutions = _solve(between, self._total, patch.noise, around, True)
         error = estimate - own
         by_pair, by_total = _slopes(solutions, 2 * weight * error)
-        by_sills, by_squares = _through_parts(by_pair.ravel(), lengths, decay)
-        by_rates = by_squares @ patch.squares.reshape(len(patch.squares), -1).T * self.sills[1:, None] * self.rates
+        squares = patch.squares.reshape(len(patch.squares), -1)
+        by_sills, by_rates = _through_parts(by_pair.ravel(), exponents, decay, squares)
+        by_rates *= self.sills[1:, None] * self.rates
         by_sills = np.array([by_total, *(by_sills + by_total * (1 + LEAST_NUGGET))]) * self.sills
         return float(weight @ error**2), np.concatenate([by_sills, by_rates.ravel()])
 
@@ -76,16 +77,16 @@ class Covariance:
         return float(self.sills[0] + (self.sills[1] + self.sills[2]) * (1 + LEAST_NUGGET))
 
     def _between(self, patch: Patch) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        lengths = self.rates.astype(np.float32) @ patch.squares.reshape(len(patch.squares), -1)
-        decay = np.exp(_take_roots(lengths))
-        return _sum_parts(lengths, decay, self.sills).reshape(patch.squares.shape[1:]), lengths, decay
+        exponents = _exponents(self.rates, patch.squares)
+        decay = np.exp(exponents)
+        return _sum_parts(exponents, decay, self.sills).reshape(patch.squares.shape[1:]), exponents, decay
 
 
 def _from_logs(logs: np.ndarray) -> Covariance:
     return Covariance(np.exp(logs[:3]), np.exp(logs[3:]).reshape(2, -1))
 
 
-@vectorised
+@compiled
 def _separations(known: np.ndarray, neighbours: np.ndarray, new: np.ndarray, spatial: int) -> np.ndarray:
     count, sites = neighbours.shape
     squares = np.zeros((len(known) - spatial + 1, count * (count + 1) // 2, sites), np.float32)
@@ -103,39 +104,57 @@ def _separations(known: np.ndarray, neighbours: np.ndarray, new: np.ndarray, spa
     return squares
 
 
-@vectorised
-def _take_roots(squares: np.ndarray) -> np.ndarray:
-    """In place, short of where exp(−x) turns subnormal and slow. Gives their negatives."""
-    flat = squares.ravel()
-    for i in range(len(flat)):
-        root = np.sqrt(flat[i])
-        flat[i] = root if root < np.float32(30) else np.float32(30)
-    return -squares
+@compiled
+def _exponents(rates: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    """Minus each part's scaled separation r, short of where exp(−r) turns subnormal and slow."""
+    terms, pairs, sites = squares.shape
+    exponents, total = np.empty((2, pairs, sites), np.float32), np.empty(sites, np.float32)
+    for pair in range(pairs):
+        for part in range(2):
+            total[:] = 0
+            for term in range(terms):
+                rate = np.float32(rates[part, term])
+                for site in range(sites):
+                    total[site] += rate * squares[term, pair, site]
+            for site in range(sites):
+                root = np.sqrt(total[site])
+                exponents[part, pair, site] = -root if root < np.float32(30) else np.float32(-30)
+    return exponents.reshape(2, -1)
 
 
-@vectorised
-def _sum_parts(lengths: np.ndarray, decay: np.ndarray, sills: np.ndarray) -> np.ndarray:
-    between, rough, smooth = np.empty(lengths.shape[1]), sills[1], sills[2]
+@compiled
+def _sum_parts(exponents: np.ndarray, decay: np.ndarray, sills: np.ndarray) -> np.ndarray:
+    between, rough, smooth = np.empty(decay.shape[1]), sills[1], sills[2]
     for i in range(len(between)):
-        between[i] = rough * decay[0, i] + smooth * (1.0 + lengths[1, i]) * decay[1, i]
+        between[i] = rough * decay[0, i] + smooth * (1.0 - exponents[1, i]) * decay[1, i]
     return between
 
 
 @vectorised
-def _through_parts(by_pair: np.ndarray, lengths: np.ndarray, decay: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    # In the squared length s = r²:  d exp(−r) = −exp(−r) / 2r ds,  d (1 + r) exp(−r) = −exp(−r) / 2 ds
+def _through_parts(
+    by_pair: np.ndarray, exponents: np.ndarray, decay: np.ndarray, squares: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """From the slope in each pair's covariance, that in each part's sill, and in its rates for a sill of 1."""
+    # With s = r²:  d exp(−r) = −exp(−r) / 2r ds,  d (1 + r) exp(−r) = −exp(−r) / 2 ds
     by_rough, by_smooth = np.empty_like(by_pair), np.empty_like(by_pair)
     rough = smooth = 0.0
     for i in range(len(by_pair)):
         first, second = by_pair[i] * decay[0, i], by_pair[i] * decay[1, i]
         rough += first
-        smooth += second * (1.0 + lengths[1, i])
-        by_rough[i] = np.float32(-0.5) * first / (lengths[0, i] + np.float32(1e-12))
-        by_smooth[i] = np.float32(-0.5) * second
-    return np.array([rough, smooth]), np.stack((by_rough, by_smooth))
+        smooth += second * (1.0 - exponents[1, i])
+        by_rough[i], by_smooth[i] = first / (np.float32(1e-12) - exponents[0, i]), second
+    by_rates = np.empty((2, len(squares)))
+    for term in range(len(squares)):
+        along_rough = along_smooth = np.float32(0)
+        for i in range(len(by_pair)):
+            along_rough += by_rough[i] * squares[term, i]
+            along_smooth += by_smooth[i] * squares[term, i]
+        by_rates[0, term], by_rates[1, term] = -along_rough / 2, -along_smooth / 2
+    return np.array([rough, smooth]), by_rates
 
 
-@vectorised
+# The solver's kernels call each other. Reordered sums would then differ between fresh and cached machine code.
+@compiled
 def _solve(
     between: np.ndarray, total: float, noise: np.ndarray, around: np.ndarray, fully: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -167,7 +186,7 @@ def _solve(
     return estimate, variance, solutions
 
 
-@vectorised
+@compiled
 def _factorise(factor: np.ndarray, total: float) -> None:
     """Cholesky in place, after adding `total` to the diagonal, which ends as its reciprocal."""
     count, rest = factor.shape[1], np.empty(LANES)
@@ -188,7 +207,7 @@ def _factorise(factor: np.ndarray, total: float) -> None:
                     factor[i, j, lane] = rest[lane]
 
 
-@vectorised
+@compiled
 def _substitute_back(factor: np.ndarray, side: np.ndarray) -> None:
     rest = np.empty(LANES)
     for j in range(len(side) - 1, -1, -1):

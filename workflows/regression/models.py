@@ -16,7 +16,6 @@ from deadzone.errors import InputError, suggestion
 from deadzone.storage.keys import content_key
 from deadzone.workflows.regression.observations import Rows
 
-METHOD_VERSION = 1
 MOST_LEAVES = 255
 SET_BY_THE_STUDY = ("coords", "crs", "coords_as_features", "n_jobs")
 
@@ -28,16 +27,18 @@ class Range:
     low: float
     high: float
     log: bool = False
+    step: float | None = None
 
 
 Space = dict[str, Range | tuple[Any, ...]]
 BOOSTER_SPACE: Space = {
     "n_estimators": Range(50, 1000, log=True),
     "learning_rate": Range(0.01, 0.3, log=True),
-    "colsample_bytree": Range(0.5, 1.0),
+    "colsample_bytree": Range(0.5, 1.0, step=0.125),  # XGBoost rounds down, so all columns takes exactly 1
     "max_depth": Range(3, 12),
     "subsample": Range(0.5, 1.0),
 }
+FIRST_TRIAL = {"n_estimators": 400, "learning_rate": 0.05, "colsample_bytree": 1.0, "max_depth": 7, "subsample": 0.8}
 MORAN_SPACE: Space = {
     "n_neighbors": Range(3, 20),
     "moran_weight": Range(0.01, 2.0, log=True),
@@ -61,6 +62,7 @@ class ModelType:
     fixed: dict[str, Any] = field(default_factory=dict)
     complete: Callable[[dict[str, Any]], dict[str, Any]] = dict
     by_epoch: bool = False  # searched on a grid, and stopped at its best validation epoch
+    version: int = 1  # raise it when the estimator's results change
 
     def check_installed(self) -> None:
         if not all(map(find_spec, self.libraries)):
@@ -82,7 +84,7 @@ TYPES = {
     "xgboost": replace(_XGBOOST, space=BOOSTER_SPACE, fixed={"moran_weight": 0}),
     "mi-lightgbm": replace(_LIGHTGBM, space=BOOSTER_SPACE | MORAN_SPACE),
     "mi-xgboost": replace(_XGBOOST, space=BOOSTER_SPACE | MORAN_SPACE),
-    "kriging-boost": ModelType("kriging_boost.KrigingBoostRegressor", ("lightgbm",)),
+    "kriging-boost": ModelType("kriging_boost.KrigingBoostRegressor", ("lightgbm",), version=2),
     "gpr": ModelType("gaussian_process.GPRegressor", ("torch", "gpytorch"), by_epoch=True),
     "pe-gnn": ModelType(
         "pe_gnn.PEGNNRegressor",
@@ -114,7 +116,7 @@ class Recipe:
 
     @property
     def key(self) -> str:
-        return content_key(METHOD_VERSION, vars(self), [library_version(name) for name in self.kind.libraries])
+        return content_key(self.kind.version, vars(self), [library_version(name) for name in self.kind.libraries])
 
     @property
     def space(self) -> Space:

@@ -37,8 +37,9 @@ def _cluster_maps(dataset: xr.Dataset, folder: RunFolder) -> None:
     rows = -(-len(panels) // columns)
     size = float(np.clip(120 / np.sqrt(len(x)), 0.5, 12))
     with figure(
-        folder, "clusters", (PAGE_WIDTH, rows * ((PAGE_WIDTH - 0.7) / columns * tallness + 0.45) + 0.8)
+        folder, "clusters", (PAGE_WIDTH, rows * ((PAGE_WIDTH - 0.7) / columns * tallness + 0.55) + 0.8)
     ) as drawn:
+        drawn.set_layout_engine("constrained", h_pad=0.08, w_pad=0.08)
         for position, (title, cluster, share) in enumerate(panels):
             axes = drawn.add_subplot(rows, columns, position + 1)
             for code, colour in enumerate(CLUSTER_COLOURS):

@@ -15,12 +15,12 @@ from deadzone.errors import InputError
 from deadzone.storage.journal import Journal
 from deadzone.storage.keys import content_key
 from deadzone.workflows.jobs import Job, explain
-from deadzone.workflows.regression.models import Range, Recipe, Space, library_version
+from deadzone.workflows.regression.models import BOOSTER_SPACE, FIRST_TRIAL, Range, Recipe, Space, library_version
 from deadzone.workflows.regression.observations import Rows
 
 # Trial t knows the results of exactly the trials up to t − LAG, so that many of one model can run at once.
 LAG = 4
-RANDOM_TRIALS = 10
+OPENING_TRIALS = 10  # one usual setting, then random ones
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class Search(Job):
         if isinstance(span := space.get("n_neighbors"), Range):
             space["n_neighbors"] = replace(span, high=min(span.high, len(train.y) - 1))
         work = TrialWork(recipe, train.only(recipe.columns), validation.only(recipe.columns))
-        method = repr(space), LAG, RANDOM_TRIALS, library_version("optuna")
+        method = repr(space), FIRST_TRIAL, LAG, OPENING_TRIALS, library_version("optuna")
         return cls(
             key=content_key("trials", recipe.key, work.train.key, work.validation.key, method),
             name=f"model '{name}'",
@@ -110,7 +110,7 @@ class Search(Job):
             if number >= LAG:
                 rmse = self._trial(number - LAG, journal).rmse
                 self._study.tell(number - LAG, rmse, TrialState.FAIL if rmse is None else TrialState.COMPLETE)
-            self._asked.append(self._study.ask(self._distributions).params)
+            self._asked.append(self._study.ask(_distributions(self.space)).params)
         return (self._asked[start],)
 
     def trials(self, journal: Journal) -> list[Trial]:
@@ -140,23 +140,35 @@ class Search(Job):
 
     @cached_property
     def _study(self) -> Any:
-        import optuna
+        """Its opening trials have the same booster settings with and without the Moran loss, so that they compare."""
+        from optuna.samplers import RandomSampler, TPESampler
 
-        verbosity = optuna.logging.get_verbosity()
-        optuna.logging.set_verbosity(optuna.logging.WARNING)
-        sampler = optuna.samplers.TPESampler(seed=self.recipe.seed, n_startup_trials=RANDOM_TRIALS - LAG + 1)
-        study = optuna.create_study(sampler=sampler)
-        optuna.logging.set_verbosity(verbosity)
+        study = _quiet_study(TPESampler(seed=self.recipe.seed, n_startup_trials=OPENING_TRIALS - LAG + 1))
+        chance = _quiet_study(RandomSampler(self.recipe.seed))
+        for number in range(OPENING_TRIALS):
+            opening = chance.ask(_distributions(BOOSTER_SPACE)).params if number else FIRST_TRIAL
+            study.enqueue_trial({name: value for name, value in opening.items() if name in self.space})
         return study
 
-    @cached_property
-    def _distributions(self) -> dict[str, Any]:
-        from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 
-        def distribution(span: Any) -> Any:
-            if not isinstance(span, Range):
-                return CategoricalDistribution(span)
-            made: Any = IntDistribution if isinstance(span.low, int) else FloatDistribution
-            return made(span.low, span.high, log=span.log)
+def _quiet_study(sampler: Any) -> Any:
+    import optuna
 
-        return {name: distribution(span) for name, span in self.space.items()}
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    study = optuna.create_study(sampler=sampler)
+    optuna.logging.set_verbosity(verbosity)
+    return study
+
+
+def _distributions(space: Space) -> dict[str, Any]:
+    from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
+
+    def distribution(span: Any) -> Any:
+        if not isinstance(span, Range):
+            return CategoricalDistribution(span)
+        if isinstance(span.low, int):
+            return IntDistribution(span.low, int(span.high), span.log)
+        return FloatDistribution(span.low, span.high, span.log, span.step)
+
+    return {name: distribution(span) for name, span in space.items()}
