@@ -1,6 +1,6 @@
 """Untuned kriging boost beside GPBoost and tuned LightGBM, on one thread. Needs `pip install gpboost`.
 
-OMP_NUM_THREADS=1 python benchmarks/regression_kriging.py [TABLE...]
+OMP_NUM_THREADS=1 python benchmarks/regression_kriging.py [TABLE | blocks]...
 
 The four tables have their own split and reference figures. The others had no part in the design.
 """
@@ -9,6 +9,7 @@ import sys
 
 import numpy as np
 import pandas as pd
+from lightgbm import LGBMRegressor
 from regression_tables import SHARED, TABLES, cpu_seconds, rmse
 
 from deadzone import KrigingBoostRegressor
@@ -134,8 +135,28 @@ def on_unseen_table(name):
     )
 
 
+def on_unsampled_ground(table):
+    """Whole blocks of a 12 x 12 grid are left out, a quarter of them."""
+    (X, y), *_ = table.parts()
+    column, row = (pd.qcut(X[name], 12, labels=False).to_numpy() for name in table.coords)
+    out = (column % 2 == 0) & (row % 2 == 0)
+    model = KrigingBoostRegressor(table.coords, table.crs).fit(X[~out], y[~out])
+    predicted, low, high = model.predict(X[out], coverage=0.9)
+    trees = LGBMRegressor(n_estimators=400, learning_rate=0.05, n_jobs=1, verbose=-1).fit(X[~out], y[~out])
+    print(
+        f"{table.name}, blocks left out: RMSE {rmse(predicted, y[out]):.4g}; LightGBM "
+        f"{rmse(trees.predict(X[out]), y[out]):.4g}; coverage at 0.9: {np.mean((low <= y[out]) & (y[out] <= high)):.3f}"
+    )
+
+
 if __name__ == "__main__":
     warm_up = [(X.head(300), y[:300]) for X, y in TABLES["air_temperature"].parts()]
     kriging_boost(warm_up, ("Lon", "Lat"), "EPSG:4326")
-    for name in sys.argv[1:] or [*TABLES, *UNSEEN]:
-        on_reference_table(TABLES[name]) if name in TABLES else on_unseen_table(name)
+    for name in sys.argv[1:] or [*TABLES, *UNSEEN, "blocks"]:
+        if name == "blocks":
+            for table in TABLES.values():
+                on_unsampled_ground(table)
+        elif name in TABLES:
+            on_reference_table(TABLES[name])
+        else:
+            on_unseen_table(name)

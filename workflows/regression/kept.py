@@ -29,6 +29,7 @@ class KeptModels:
 
     def write(self, folder: RunFolder) -> None:
         settings = {name: value for name, value in vars(self).items() if name != "train"}
+        settings["categories"] = list(self.train.columns.select_dtypes("category"))  # Parquet forgets numeric ones
         with folder.publish(SETTINGS) as draft:
             draft.write_text(json.dumps(settings, indent=1, default=asdict), "utf-8")
         times = {} if self.train.times is None else {TIME: self.train.times}
@@ -41,7 +42,7 @@ class KeptModels:
             raise InputError(f"{folder.path} has lost {SETTINGS} or {TRAINING}. Run its study again to restore them.")
         settings = json.loads((folder.path / SETTINGS).read_text("utf-8"))
         recipes = {name: Recipe(**recipe) for name, recipe in settings.pop("recipes").items()}
-        columns = pd.read_parquet(folder.path / TRAINING)
+        columns = pd.read_parquet(folder.path / TRAINING).astype(dict.fromkeys(settings.pop("categories"), "category"))
         y, times = columns.pop(TARGET).to_numpy(), columns.pop(TIME).to_numpy() if TIME in columns else None
         return cls(recipes, Rows(columns, y, times), **settings)
 

@@ -1,4 +1,4 @@
-"""A finished study's models, applied to the rows of a new table."""
+"""A finished study's models, applied to the rows of a new table or to new rasters."""
 
 from __future__ import annotations
 
@@ -20,10 +20,12 @@ from deadzone.tasks.geodesy import Ground
 from deadzone.workflows.executor import Executor
 from deadzone.workflows.mapping.stack import Stack
 from deadzone.workflows.mapping.stacking import STACK
+from deadzone.workflows.mapping.tiles import write_maps
+from deadzone.workflows.mapping.transfer import new_area
 from deadzone.workflows.regression.fits import Predictor, predictions_of
 from deadzone.workflows.regression.kept import KeptModels
 from deadzone.workflows.regression.observations import gaps_between
-from deadzone.workflows.regression.rasters import sample_layers
+from deadzone.workflows.regression.rasters import BAND, map_requests, sample_layers, unmapped_features
 from deadzone.workflows.results import Results
 
 
@@ -57,6 +59,27 @@ def predict_table(
         write_csv(written, draft)
     notes += _unlike_training(columns, kept, ground)
     return Results(notes=[f"Predicted {len(written):,} rows with {', '.join(jobs)}.", *notes], path=out)
+
+
+def predict_maps(
+    folder: RunFolder,
+    kept: KeptModels,
+    predictors: Mapping[str, Predictor],
+    inputs: list[Path],
+    out: Path,
+    executor: Executor,
+) -> Results:
+    for name, predictor in predictors.items():
+        if lacking := unmapped_features(predictor, kept.layers):
+            raise InputError(
+                f"Model '{name}' has the feature '{lacking[0]}', which is no layer of the study's [evidence], so it "
+                "cannot make a map. Predict on a table, choose another --model, or add the layer to the study."
+            )
+    requests = map_requests(predictors, Stack.open(folder.path / STACK).grid)
+    with new_area(folder, inputs, out, requests, executor) as area:
+        write_maps(area.folder, executor, area.stack, area.requests, BAND)
+    rows, cols = area.stack.grid.shape
+    return Results(notes=[f"Mapped {rows:,} x {cols:,} cells with {', '.join(predictors)}."], path=out)
 
 
 def _coordinates(table: Table, xy: list[str], crs: str) -> tuple[np.ndarray, Ground]:

@@ -14,14 +14,24 @@ from deadzone.errors import InputError
 from deadzone.storage.keys import content_key
 from deadzone.tasks.evidence.grid import Grid, crs_label, crs_text, reproject
 from deadzone.workflows.mapping.stack import Stack
+from deadzone.workflows.mapping.stacking import StackPlan
 from deadzone.workflows.mapping.tiles import COORDINATES, MapRequest
+from deadzone.workflows.mapping.vector_ops import Idw
 from deadzone.workflows.regression.fits import Predictor
 from deadzone.workflows.regression.observations import Observations
 
 BAND = "prediction"
 
 
-def check_on_grid(found: Observations, grid: Grid, table: Path) -> None:
+def check_evidence(found: Observations, stack: StackPlan, table: Path) -> None:
+    """Refuse layers that miss the points, or that are made from the very values to be predicted."""
+    for layer in stack.evidence.derived:
+        if isinstance(layer, Idw) and layer.path.samefile(table) and layer.column.casefold() == found.target.casefold():
+            raise InputError(
+                f"Layer '{layer.name}' interpolates the target '{found.target}' of {table}, so it gives the test rows "
+                'away. Remove it: type = "kriging-boost" learns from the neighbouring training rows instead.'
+            )
+    grid = stack.grid
     if not grid.holds(*grid.cells(grid.adopt(found.coords, _table_crs(found.crs, grid)))).any():
         raise InputError(
             f"{table}: none of its points lies on the grid of [evidence], which is in {crs_label(grid.crs)}. "

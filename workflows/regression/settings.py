@@ -22,8 +22,8 @@ class Split(Section):
 
     @model_validator(mode="after")
     def _one_way_to_split(self) -> Split:
-        if self.column and (self.shares or self.time):
-            raise ValueError("`column` gives the whole split. Remove `shares` and `time`, or remove `column`")
+        if self.column and self.shares:
+            raise ValueError("`column` gives the whole split. Remove `shares`, or remove `column`")
         if self.shares and not any(math.isclose(sum(self.shares), whole, rel_tol=1e-6) for whole in (1, 100)):
             raise ValueError(f"shares add up to {sum(self.shares):g}. Give train, validation and test shares of 1")
         return self

@@ -17,15 +17,17 @@ from deadzone.storage.runs import RunFolder
 from deadzone.tasks.boosting.diagnostics import Neighbourhood
 from deadzone.tasks.boosting.neighbours import neighbour_count
 from deadzone.workflows.executor import Executor
+from deadzone.workflows.mapping.inventory import take_inventory
 from deadzone.workflows.mapping.stacking import StackPlan
 from deadzone.workflows.mapping.tiles import write_maps
+from deadzone.workflows.mapping.transfer import remember_evidence
 from deadzone.workflows.regression import rasters
 from deadzone.workflows.regression.fits import predictions_of
 from deadzone.workflows.regression.kept import KeptModels
 from deadzone.workflows.regression.models import Recipe, pinned_params
 from deadzone.workflows.regression.observations import Observations, gaps_between, read_observations
 from deadzone.workflows.regression.plots import draw_figures
-from deadzone.workflows.regression.prediction import predict_table
+from deadzone.workflows.regression.prediction import predict_maps, predict_table
 from deadzone.workflows.regression.scores import score_models, tuning_history
 from deadzone.workflows.regression.settings import USUAL_MODELS, RegressionStudy
 from deadzone.workflows.regression.splits import PARTS
@@ -39,6 +41,7 @@ RESULTS = "results.zarr"  # written last
 
 @dataclass(frozen=True)
 class RegressionPlan:
+    path: Path
     study: RegressionStudy
     found: Observations  # without the layers
     recipes: dict[str, Recipe]
@@ -91,6 +94,7 @@ class RegressionPlan:
         if self.study.validation.radii:
             dataset = dataset.merge(self._error_by_distance(found, recipes, executor))
         if stack:
+            remember_evidence(folder, self.path)
             for name in list(predictors):
                 if lacking := rasters.unmapped_features(predictors[name], kept.layers):
                     notes.append(f"'{name}' has no map, because no layer gives its feature '{lacking[0]}'.")
@@ -152,7 +156,7 @@ def prepare(path: Path) -> RegressionPlan:
     stack = StackPlan.of(study.evidence, path) if study.evidence else None
     found = read_observations(study, stack.features if stack else ())
     if stack:
-        rasters.check_on_grid(found, stack.grid, study.samples.table)
+        rasters.check_evidence(found, stack, study.samples.table)
     recipes, neighbourhoods = {}, {}
     for model in study.models or USUAL_MODELS:
         try:
@@ -169,12 +173,15 @@ def prepare(path: Path) -> RegressionPlan:
             neighbourhoods[part] = Neighbourhood(coords, found.ground, study.diagnostics.n_neighbors)
         except InputError as error:
             raise InputError(f"{path}, diagnostics of the {part} rows: {error}") from None
-    return RegressionPlan(study, found, recipes, neighbourhoods, stack)
+    return RegressionPlan(path, study, found, recipes, neighbourhoods, stack)
 
 
 def predict(folder: RunFolder, inputs: list[Path], out: Path, model: str | None, executor: Executor) -> Results:
     kept = KeptModels.read(folder)
-    return predict_table(folder, kept, kept.predictors(model), inputs[0], out, executor)
+    predictors, files = kept.predictors(model), take_inventory(inputs)
+    if files.rasters or len(files.others) > 1 or (kept.layers and out.suffix.lower() in ("", ".tif", ".tiff")):
+        return predict_maps(folder, kept, predictors, inputs, out, executor)
+    return predict_table(folder, kept, predictors, (files.others or inputs)[0], out, executor)
 
 
 def _check_model(name: str, recipe: Recipe, found: Observations) -> None:

@@ -72,6 +72,7 @@ class TrialWork:
 class Search(Job):
     """Trials over a whole grid, or Optuna's, replayed from the journal whenever a run resumes."""
 
+    model: str
     recipe: Recipe
     space: Space
     grid: list[dict[str, Any]] | None
@@ -92,6 +93,7 @@ class Search(Job):
             work=work,
             unit="trial",
             block=1,
+            model=name,
             recipe=recipe,
             space=space,
             grid=_grid(space),
@@ -112,6 +114,11 @@ class Search(Job):
                 self._study.tell(number - LAG, rmse, TrialState.FAIL if rmse is None else TrialState.COMPLETE)
             self._asked.append(self._study.ask(_distributions(self.space)).params)
         return (self._asked[start],)
+
+    def interim(self, journal: Journal) -> dict[str, Any] | None:
+        done = [self._trial(start, journal) for start, _, _ in list(journal.blocks(self.key)) if start < self.size]
+        scores = [trial.rmse for trial in done if trial.rmse is not None]
+        return {"model": self.model, "trials": len(done), "best validation RMSE": min(scores)} if scores else None
 
     def trials(self, journal: Journal) -> list[Trial]:
         return [self._trial(number, journal) for number in range(self.size)]
