@@ -48,7 +48,9 @@ def test_metrics_are_those_of_the_predictions(finished, soil):
         rows = predictions[predictions["split"] == row.split]
         assert row.rmse == pytest.approx(root_mean_squared_error(rows["grade"], rows[row.model]))
         found = deadzone.diagnose(rows["grade"], soil.loc[rows.index, ["east", "north"]], predicted=rows[row.model])
-        assert (row.moran_z, row.lisa_significant) == pytest.approx((found["moran_z"].item(), found["lisa_significant"].item()))
+        assert (row.moran_z, row.lisa_significant) == pytest.approx(
+            (found["moran_z"].item(), found["lisa_significant"].item())
+        )
     assert (finished / "figures/clusters.png").stat().st_size > 10_000
     stored = xr.open_zarr(finished / "results.zarr")
     assert ((stored["cluster"] >= 0) == (stored["row_split"] != "train")).all()
