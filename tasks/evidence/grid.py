@@ -137,7 +137,7 @@ def as_crs(text: str) -> CRS:
 
 @lru_cache(maxsize=64)
 def crs_label(text: str) -> str:
-    authority = as_crs(text).to_authority(min_confidence=70)
+    authority = _stated_code(as_crs(text)) or as_crs(text).to_authority(min_confidence=70)
     return ":".join(authority) if authority else as_crs(text).name
 
 
@@ -145,7 +145,8 @@ def crs_label(text: str) -> str:
 def transformer(source: str, target: str) -> Transformer | None:
     """None where the coordinates stay as they are."""
     first, second = as_crs(source), as_crs(target)
-    if first.equals(second, ignore_axis_order=True):
+    code = _stated_code(first)
+    if (code and code == _stated_code(second)) or first.equals(second, ignore_axis_order=True):
         return None
     try:
         found = Transformer.from_crs(first, second, always_xy=True)
@@ -154,6 +155,12 @@ def transformer(source: str, target: str) -> Transformer | None:
             f"There is no way from the CRS '{first.name}' to '{second.name}'. Give every file its real CRS."
         ) from None
     return None if found.name == "noop" else found
+
+
+def _stated_code(crs: CRS) -> tuple[str, str] | None:
+    """GDAL and pyproj each bring an edition of the EPSG register, and these spell some CRSs differently."""
+    stated = crs.to_json_dict().get("id")
+    return (stated["authority"], str(stated["code"])) if stated else None
 
 
 def reproject(xy: np.ndarray, source: str, target: str) -> np.ndarray:

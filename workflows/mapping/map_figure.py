@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
@@ -11,10 +9,7 @@ from deadzone.storage.exports import file_stem
 from deadzone.storage.runs import RunFolder
 from deadzone.tasks.evidence.extent import cell_size
 from deadzone.tasks.evidence.grid import Grid, as_crs, crs_label
-from deadzone.workflows.figures import figure
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from deadzone.workflows.figures import figure, scale_bar
 
 LONGEST_SIDE = 1200  # pixels of the picture
 STEPS = (0, 25, 50, 70, 80, 90, 95, 98, 99, 100)  # the top of the range is where decisions are made
@@ -61,7 +56,7 @@ def draw_map(
         for target in best[::-1].itertuples():  # the best on top
             label = axes.annotate(str(target.rank), (target.peak_x, target.peak_y), (5, 5), textcoords="offset points")
             label.set(bbox=box, fontsize=7)
-        _scale_bar(axes, grid.shape[1] * width)
+        scale_bar(axes, grid.shape[1] * width)
         unit = as_crs(grid.crs).axis_info[0].unit_name
         axes.set(title=f"{model}: rank of each cell", xlabel=f"x ({unit}, {crs_label(grid.crs)})", ylabel=f"y ({unit})")
         axes.ticklabel_format(style="plain", useOffset=False)
@@ -71,17 +66,3 @@ def draw_map(
             tick.set_verticalalignment("center")
         drawn.colorbar(colours, cax=bar, label="percentile of the ground (a rank, not a probability)")
         drawn.legend(loc="lower center", ncols=2)
-
-
-def _scale_bar(axes: Axes, metres_across: float) -> None:
-    from matplotlib.offsetbox import AnchoredOffsetbox, AuxTransformBox, TextArea, VPacker
-    from matplotlib.patches import Rectangle
-
-    lengths = 10 ** np.floor(np.log10(metres_across / 4)) * np.array([1, 2, 5])
-    metres = lengths[lengths <= metres_across / 4].max()
-    bar = AuxTransformBox(axes.transAxes)
-    bar.add_artist(Rectangle((0, 0), metres / metres_across, 0.006, color="black", linewidth=0))
-    text = TextArea(f"{metres / 1000:g} km" if metres >= 1000 else f"{metres:g} m")
-    frame = AnchoredOffsetbox("lower left", child=VPacker(children=[text, bar], align="center", sep=2), pad=0.3)
-    frame.patch.set(alpha=0.8, linewidth=0)
-    axes.add_artist(frame)

@@ -47,11 +47,17 @@ class NewArea:
 
 @contextmanager
 def new_area(
-    run: RunFolder, inputs: Sequence[Path], out: Path, requests: Sequence[MapRequest], executor: Executor
+    run: RunFolder,
+    inputs: Sequence[Path],
+    out: Path,
+    requests: Sequence[MapRequest],
+    executor: Executor,
+    plan: StackPlan | None = None,
 ) -> Iterator[NewArea]:
     """The stack that these requests need, and the requests adapted to it.
 
     `out` is a folder for all outputs, or a GeoTIFF that the one map written in the block becomes.
+    A run that has no stack gives its own `plan`, and gets its requests back as they are.
     """
     single = out.suffix.lower() in (".tif", ".tiff")
     if single and out.exists():
@@ -59,8 +65,10 @@ def new_area(
     if single and len(requests) > 1:
         names = ", ".join(request.name for request in requests)
         raise InputError(f"One GeoTIFF holds one model. Add --model ({names}), or give a folder as --out.")
-    trained = Stack.open(run.path / STACK)
-    plan = _plan(run, trained, {name for request in requests for name in request.columns}, inputs)
+    trained = None
+    if plan is None:
+        trained = Stack.open(run.path / STACK)
+        plan = _plan(run, trained, {name for request in requests for name in request.columns}, inputs)
     key = content_key(run.manifest.fingerprint, plan.key, [request.name for request in requests])
     with ExitStack() as resources:
         path = out
@@ -69,7 +77,9 @@ def new_area(
             path = Path(resources.enter_context(tempfile.TemporaryDirectory(dir=out.parent, prefix=f".{out.name}.")))
         with RunFolder.claim(path, kind="prediction", study=run.path, inputs=plan.inputs, fingerprint=key) as folder:
             stack = plan.build(folder, executor, maps=len(requests))
-            yield NewArea(folder, stack, [_adapted(request, trained, stack) for request in requests])
+            yield NewArea(
+                folder, stack, [_adapted(request, trained, stack) if trained else request for request in requests]
+            )
         if single:
             (path / requests[0].file).rename(out)
 
