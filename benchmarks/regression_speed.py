@@ -77,9 +77,8 @@ def memory():
     used = resource.getrusage(resource.RUSAGE_CHILDREN)
     print(f"Largest process {used.ru_maxrss / 2**20:.2f} GiB; CPU {used.ru_utime + used.ru_stime:.0f} s")
     seconds = cpu_seconds(deadzone.diagnose, height[:400_000], np.column_stack([x, y])[:400_000])[1]
-    print(
-        f"diagnose on 400,000 rows: {seconds:.1f} s, {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GiB"
-    )
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    print(f"diagnose on 400,000 rows: {seconds:.1f} s, {peak / 2**20:.2f} GiB")
 
 
 if __name__ == "__main__":

@@ -81,6 +81,11 @@ class SpatialRegressor(RegressorMixin, BaseEstimator):
             raise InputError(f"'{name}' is not a setting of this model. {suggestion(name, known)}")
         return known[name]
 
+    @property
+    def fewest_rows(self) -> int:
+        """That can be fitted. Cross-validation skips a fold with fewer."""
+        return (getattr(self, "n_neighbors", None) or 1) + 1
+
     def check_settings(self) -> None:
         """Refuse settings that would fail on any data."""
 

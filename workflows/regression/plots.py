@@ -9,11 +9,14 @@ import xarray as xr
 
 from deadzone.storage.runs import RunFolder
 from deadzone.tasks.boosting.diagnostics import CLUSTERS
-from deadzone.tasks.geodesy import parse_crs
-from deadzone.workflows.figures import COLOURS, MARKERS, figure
+from deadzone.tasks.geodesy import Ground, parse_crs
+from deadzone.workflows.figures import COLOURS, MARKERS, figure, on_paper, scale_bar
 from deadzone.workflows.validation.auc_figures import PAGE_WIDTH, length_unit
 
 CLUSTER_COLOURS = ("#C8C8C8", "#D7191C", "#8FD0F0", "#1F4FA8", "#FD9A2E")  # in the order of CLUSTERS
+LEGEND_ORDER = (1, 3, 4, 2, 0)  # the first is drawn on top
+UNITS = {"metre": "m", "degree": "degrees"}
+TALLEST_WITH_ONE_SCALE = 1.5e6  # metres from south to north, on a map whose scale changes with latitude
 
 
 def draw_figures(dataset: xr.Dataset, folder: RunFolder) -> None:
@@ -31,9 +34,10 @@ def _cluster_maps(dataset: xr.Dataset, folder: RunFolder) -> None:
     panels = [(f"Truth: {dataset.target}", test["truth_cluster"], test["truth_lisa_significant"])]
     for model in (test.sel(model=name) for name in test["model"].values):
         panels.append((f"Absolute error: {model['model'].item()}", model["cluster"], model["lisa_significant"]))
-    x, y, aspect = _on_paper(test["x"].values, test["y"].values, dataset.crs)
+    x, y, aspect = on_paper(test["x"].values, test["y"].values, dataset.crs)
+    unit, scale = _measured(x, y, dataset.crs)
     tallness = np.clip(aspect * np.ptp(y) / (np.ptp(x) or 1), 0.3, 1.6)
-    columns = min(len(panels), 2 if tallness < 0.6 or len(panels) == 4 else 3)
+    columns = min(len(panels), 2 if tallness < 0.7 or len(panels) == 4 else 3)
     rows = -(-len(panels) // columns)
     size = float(np.clip(120 / np.sqrt(len(x)), 0.5, 12))
     with figure(
@@ -42,27 +46,36 @@ def _cluster_maps(dataset: xr.Dataset, folder: RunFolder) -> None:
         drawn.set_layout_engine("constrained", h_pad=0.08, w_pad=0.08)
         for position, (title, cluster, share) in enumerate(panels):
             axes = drawn.add_subplot(rows, columns, position + 1)
-            for code, colour in enumerate(CLUSTER_COLOURS):
-                chosen = cluster.values == code
+            for code in LEGEND_ORDER[::-1]:
+                chosen, colour = cluster.values == code, CLUSTER_COLOURS[code]
                 axes.scatter(x[chosen], y[chosen], size * (1.5 if code else 1), colour, linewidths=0, rasterized=True)
             axes.set(title=f"{title}\n{float(share):.1%} significant", aspect=aspect)
             axes.ticklabel_format(style="plain", useOffset=False)
             axes.locator_params(nbins=3)
             axes.tick_params(labelsize=7, labelleft=position % columns == 0)
-        drawn.supxlabel(dataset.xy[0], size="medium")
-        drawn.supylabel(dataset.xy[1], size="medium")
+            if scale and not position:
+                scale_bar(axes, scale * np.ptp(axes.get_xlim()))
+        drawn.supxlabel(f"{dataset.xy[0]} ({unit})", size="medium")
+        drawn.supylabel(f"{dataset.xy[1]} ({unit})", size="medium")
         keys = [Line2D([], [], color=colour, marker="o", linestyle="none") for colour in CLUSTER_COLOURS]
-        order = [1, 3, 4, 2, 0]
-        drawn.legend([keys[at] for at in order], [CLUSTERS[at] for at in order], loc="outside upper center", ncols=5)
+        drawn.legend(
+            [keys[at] for at in LEGEND_ORDER],
+            [CLUSTERS[at] for at in LEGEND_ORDER],
+            loc="outside upper center",
+            ncols=5,
+        )
 
 
-def _on_paper(x: np.ndarray, y: np.ndarray, crs: str) -> tuple[np.ndarray, np.ndarray, float]:
-    """Longitudes in the convention that keeps them together, and the aspect that keeps shapes."""
-    if crs == "local" or not parse_crs(crs).is_geographic:
-        return x, y, 1.0
-    turned = min([x % 360, (x + 180) % 360 - 180], key=np.ptp)
-    stretch = 1 / max(np.cos(np.radians((y.min() + y.max()) / 2)), 0.2)
-    return turned if np.ptp(turned) < np.ptp(x) / 2 else x, y, stretch
+def _measured(x: np.ndarray, y: np.ndarray, crs: str) -> tuple[str, float | None]:
+    """The axes' unit, and the metres in one of them along x, unless no one scale fits the whole map."""
+    if crs == "local":
+        return "m", 1.0
+    ground = Ground.at(np.column_stack([x, y]), crs)
+    step, middle = (np.ptp(x) or 1) / 1000, np.array([x.mean(), y.mean()])
+    ends = ground.points([middle, (middle[0] + step, middle[1])])
+    scale = float(np.linalg.norm(ends[1] - ends[0])) / step
+    unit = parse_crs(crs).axis_info[0].unit_name
+    return UNITS.get(unit, unit), None if ground.spherical and scale * np.ptp(y) > TALLEST_WITH_ONE_SCALE else scale
 
 
 def _tuning(dataset: xr.Dataset, folder: RunFolder) -> None:
@@ -92,7 +105,8 @@ def _error_by_distance(dataset: xr.Dataset, folder: RunFolder) -> None:
         for at, (name, rmse) in enumerate(zip(dataset["model"].values, dataset["distance_rmse"].values, strict=True)):
             (lines[name],) = axes.plot(radii, rmse, **_look(at))
             axes.plot(radii[partial[at]], rmse[partial[at]], linestyle="none", markerfacecolor="white", **_look(at))
-        title = "Error at test points" + "; hollow where some were skipped" * bool(partial.any())
+        points = int((dataset["distance_points_scored"] + dataset["distance_points_skipped"]).max())
+        title = f"Error at {points:,} test points" + "; hollow where some were skipped" * bool(partial.any())
         axes.set(xlabel=f"Dead-zone radius ({unit})", ylabel=f"RMSE of {dataset.target}", title=title)
         axes.grid(axis="y", color="0.92", linewidth=0.6)
         drawn.legend(lines.values(), lines, loc="outside right upper")

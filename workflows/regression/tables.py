@@ -52,7 +52,8 @@ def summary(dataset: xr.Dataset) -> Results:
             notes.append(f"The {dataset.coverage:.0%} intervals of '{name}' hold {covered:.1%} of the test rows.")
     if "radius" in dataset.dims:
         curves = pd.DataFrame(dataset["distance_rmse"].to_pandas()).rename(columns="{:,g} m".format).reset_index()
-        tables["RMSE at test points, by dead-zone radius"] = curves
+        points = int((dataset["distance_points_scored"] + dataset["distance_points_skipped"]).max())
+        tables[f"RMSE at {points:,} test points, by dead-zone radius"] = curves
         if (skipping := dataset["distance_points_skipped"].any("model")).any():
             radius = dataset["radius"].values[skipping].min()
             notes.append(f"From {radius:,g} m, some points have no training rows left, and are skipped.")
