@@ -13,6 +13,7 @@ _HOMES = {
     "predict": "workflows.running",
     "status": "workflows.status",
     "evaluate": "workflows.validation.evaluate",
+    "Search": "tasks.validation.search",
     "LeavePairOut": "tasks.validation.splitters",
     "LeaveOneOut": "tasks.validation.splitters",
     "DeadZoneKFold": "tasks.validation.splitters",

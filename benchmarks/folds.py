@@ -12,13 +12,17 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from lightgbm import LGBMClassifier
 from sklearn.base import clone
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 from threadpoolctl import threadpool_limits
+from xgboost import XGBClassifier
 
 import deadzone
 
@@ -33,6 +37,11 @@ LEARNERS = {
     "forest": (RandomForestClassifier(), SLOW_PAIRS),
     "extra-trees": (ExtraTreesClassifier(), SLOW_PAIRS),
     "kernel-ridge": (KernelRidge(kernel="rbf"), SLOW_PAIRS),
+    "scaled-ridge": (make_pipeline(StandardScaler(), RidgeClassifier()), 10_000),
+    "scaled-knn": (make_pipeline(StandardScaler(), KNeighborsClassifier(10)), 3000),
+    "scaled-svm": (make_pipeline(StandardScaler(), LinearSVC(class_weight="balanced")), 10_000),
+    "lightgbm": (LGBMClassifier(n_jobs=1, verbose=-1), 4),
+    "xgboost": (XGBClassifier(n_jobs=1), 4),
 }
 
 
@@ -81,7 +90,7 @@ def main(names):
     for name in names:
         estimator, pairs = LEARNERS[name]
         for table, (X, y, coords, radii) in tables():
-            deadzone.evaluate(estimator, X, y, coords, pairs=10, confidence=None)
+            deadzone.evaluate(estimator, X, y, coords, pairs=2, confidence=None)
             began = time.process_time()
             result = deadzone.evaluate(estimator, X, y, coords, radii, pairs=pairs, confidence=None)
             folds = int(result["pairs_scored"].sum())

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -54,6 +54,14 @@ def write_zarr(dataset: xr.Dataset, path: Path, streamed: Mapping[str, Streamed]
         for index in product(*map(range, outer)):
             array[index] = variable.line(*index)
     zarr.consolidate_metadata(path)
+
+
+def read_zarr(path: Path, without: Sequence[str] = ()) -> xr.Dataset:
+    """A dataset in memory, without the variables along these dimensions."""
+    import xarray as xr
+
+    with xr.open_zarr(path, chunks=None) as stored:
+        return stored.drop_dims(without, errors="ignore").load()
 
 
 def file_stem(name: str) -> str:

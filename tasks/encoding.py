@@ -33,6 +33,12 @@ class Encoding:
                 scales[name] = float(np.nanmean(values)), float(np.nanstd(values)) or 1.0
         return cls(tuple(features.columns), scales, categories)
 
+    @property
+    def positions(self) -> dict[str, range]:
+        """The columns of the matrix that each feature has."""
+        edges = np.cumsum([0, *(len(self.categories.get(name, [0])) for name in self.names)])
+        return {name: range(edges[at], edges[at + 1]) for at, name in enumerate(self.names)}
+
     def matrix(self, features: Any) -> np.ndarray:
         """Encode a frame, or a dict of arrays, whose columns are found by name."""
         columns = []

@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 from collections.abc import Sequence
 from dataclasses import replace
+from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,10 +14,12 @@ from deadzone.deploy.choice import choose_workers
 from deadzone.deploy.queues import Queue
 from deadzone.errors import InputError, RunError
 from deadzone.storage.journal import Journal
+from deadzone.storage.keys import content_key
 from deadzone.storage.runs import RunFolder
 from deadzone.workflows.executor import Executor
 from deadzone.workflows.kinds import Plan, kind_of, module_of
 from deadzone.workflows.progress import screen_reporter
+from deadzone.workflows.report.page import write_report
 from deadzone.workflows.results import Results
 from deadzone.workflows.status import StatusNote
 from deadzone.workflows.study import read_toml
@@ -51,13 +54,15 @@ def run(
     connect = choose_workers(client=client, workers=workers, scheduler=scheduler, cluster=queue)
     kind = kind_of(path)
     plan: Plan = module_of(kind).prepare(path)
+    fingerprint = content_key(plan.fingerprint, version("deadzone"))
     reporters = [screen_reporter()] * progress + [StatusNote(target)]
     try:
         with (
-            RunFolder.claim(target, kind=kind, study=path, inputs=plan.inputs, fingerprint=plan.fingerprint) as folder,
+            RunFolder.claim(target, kind=kind, study=path, inputs=plan.inputs, fingerprint=fingerprint) as folder,
             Executor(Journal(folder.journal), connect, reporters, folds_per_task) as executor,
         ):
-            return replace(plan.run(folder, executor), path=target)
+            results = plan.run(folder, executor)
+            return replace(results | write_report(folder, results, path), path=target)
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise

@@ -78,10 +78,14 @@ class Samples(Section):
 
 class Validation(Section):
     radii: Annotated[list[Length], Field(min_length=1, max_length=1000)] | None = None
-    schemes: Annotated[list[Scheme], Field(min_length=1)] = ["lpo"]
+    schemes: Annotated[list[Scheme], Field(min_length=1)] = ["lpo", "loo"]
     pairs: Annotated[int, Field(gt=0)] = 50_000
     folds: Annotated[int, Field(ge=2)] = 10
     hold_out_groups: bool = True
+    confidence: Annotated[float, Field(ge=0.5, lt=1)] = 0.95
+    baseline: bool = True
+    control: bool = False
+    importance: bool = False
 
 
 class Model(Section):

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from deadzone.tasks.learners import trees
+from deadzone.tasks.learners.best_cuts import POSITION_BITS
 from deadzone.tasks.learners.refit import FastPath, class_weights, has_plain_class_weights
 from deadzone.tasks.validation.zones import Block
 
@@ -26,7 +27,12 @@ class Forest(FastPath):
         # The kernel tells a share from a count by its being below 1.
         sizes = estimator.min_samples_split, estimator.max_samples
         whole_share = any(isinstance(size, float) and size >= 1 for size in sizes)
-        return not whole_share and has_plain_class_weights(estimator) and super().accepts(estimator, rows)
+        return (
+            not whole_share
+            and rows < POSITION_BITS
+            and has_plain_class_weights(estimator)
+            and super().accepts(estimator, rows)
+        )
 
     @property
     def grain(self) -> int:
@@ -38,7 +44,10 @@ class Forest(FastPath):
 
     @cached_property
     def _sorted(self) -> tuple[np.ndarray, np.ndarray]:
-        values = np.ascontiguousarray(self.X, dtype=np.float32)  # as scikit-learn's trees see them
+        values = self.X
+        if self.scaled:  # which moves no cut; it only keeps digits. A power of two rounds nothing.
+            values = np.ldexp(values - np.median(values, axis=0), -np.frexp(values.std(axis=0))[1])
+        values = np.ascontiguousarray(values, dtype=np.float32)  # as scikit-learn's trees see them
         order = np.argsort(values.T, axis=1, kind="stable")
         bits = np.take_along_axis(values.T, order, axis=1).view(np.uint32).astype(np.uint64)
         return values, np.ascontiguousarray(bits << np.uint64(32) | order.astype(np.uint64))

@@ -29,6 +29,10 @@ class KernelRidge(FastPath):
         stable = bounded and rows < WORST_CONDITION * estimator.alpha
         return stable and rows <= MOST_ROWS and super().accepts(estimator, rows)
 
+    @classmethod
+    def accepts_scaler(cls, estimator: Any) -> bool:
+        return False  # each fold would have a kernel of its own
+
     @property
     def grain(self) -> int:
         return max(1, 2**26 // len(self.y) ** 2)

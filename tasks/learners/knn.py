@@ -9,7 +9,7 @@ import numpy as np
 
 from deadzone.tasks.compiled import compiled, lean
 from deadzone.tasks.learners.refit import BYTES_FOR_A_BLOCK, FastPath
-from deadzone.tasks.validation.bitsets import ONE, holds, pack, popcount, unite
+from deadzone.tasks.validation.bitsets import ONE, holds, list_rows, pack, popcount, unite
 from deadzone.tasks.validation.zones import Block
 
 POWERS = {"euclidean": 2, "l2": 2, "manhattan": 1, "cityblock": 1, "l1": 1}
@@ -28,8 +28,19 @@ class Knn(FastPath):
         return plain and _power(estimator) in (1, 2) and super().accepts(estimator, rows)
 
     def shortcut(self, block: Block) -> np.ndarray:
+        paired, weighted = block.second[0] >= 0, self.estimator.weights == "distance"
+        if self.scaled:
+            settings = self.estimator.n_neighbors, _power(self.estimator), weighted
+            scores = _scaled_votes(*block.arrays, self.columns, self.y, self.moments(block), *settings)
+        else:
+            scores = self._walk(block, paired)
+        if not paired:
+            return scores[: len(block)]
+        gaps = scores[: len(block)] - scores[len(block) :]
+        return np.where(np.abs(gaps) > ROUNDING, gaps, 0.0) if weighted else gaps
+
+    def _walk(self, block: Block, paired: bool) -> np.ndarray:
         """Each test row is scored in all its folds at once, so only a few rows' lists exist at a time."""
-        paired = block.second[0] >= 0
         tests = np.r_[block.first, block.second] if paired else block.first
         own = np.r_[block.first_zone, block.second_zone] if paired else block.first_zone
         other = np.r_[block.second_zone, block.first_zone] if paired else block.second_zone
@@ -47,14 +58,7 @@ class Knn(FastPath):
                 _weighted_votes(*walk, self.y, self.X, some, _power(self.estimator))
             else:
                 _votes(*walk, pack(self.y))
-        if not paired:
-            return scores
-        gaps = scores[: len(block)] - scores[len(block) :]
-        return np.where(np.abs(gaps) > ROUNDING, gaps, 0.0) if weighted else gaps
-
-    @cached_property
-    def _columns(self) -> np.ndarray:
-        return np.ascontiguousarray(self.X.T)
+        return scores
 
     @cached_property
     def _all_neighbours(self) -> np.ndarray | None:
@@ -66,7 +70,7 @@ class Knn(FastPath):
 
     def _neighbours(self, rows: np.ndarray, count: int) -> np.ndarray:
         """At least the `count` nearest rows to each of `rows`, equal distances in row order."""
-        distances = _distances(self._columns, rows, _power(self.estimator))
+        distances = _distances(self.columns, len(self.y), rows, np.ones(len(self.columns)), _power(self.estimator))
         # With the row's number in place of a distance's last bits, a plain SIMD sort orders both.
         low = np.uint64(2 ** len(self.y).bit_length() - 1)
         keys = distances.view(np.uint64) & ~low | np.arange(len(self.y), dtype=np.uint64)
@@ -85,16 +89,16 @@ def _power(estimator: Any) -> Any:
 
 
 @compiled
-def _distances(columns: np.ndarray, rows: np.ndarray, power: int) -> np.ndarray:
+def _distances(columns: np.ndarray, size: int, rows: np.ndarray, weights: np.ndarray, power: int) -> np.ndarray:
     """Squared, when Euclidean; summed in feature order, so that ties are the same on every machine."""
-    distances = np.zeros((len(rows), columns.shape[1]))
+    distances = np.zeros((len(rows), size))
     for at in range(len(rows)):
         sums = distances[at]
         for feature in range(len(columns)):
-            values, centre = columns[feature], columns[feature, rows[at]]
+            values, centre, weight = columns[feature], columns[feature, rows[at]], weights[feature]
             for row in range(len(sums)):
                 gap = abs(values[row] - centre)
-                sums[row] += gap * gap if power == 2 else gap
+                sums[row] += weight * (gap * gap if power == 2 else gap)
     return distances
 
 
@@ -214,3 +218,61 @@ def _weighted_votes(
                     votes += weights[walked] * (outside & labels[row])
                 walked += 1
             scores[turn] = identical_votes / identical if identical else votes / total
+
+
+@compiled
+def _scaled_votes(
+    zones: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
+    first_zone: np.ndarray,
+    second_zone: np.ndarray,
+    columns: np.ndarray,
+    labels: np.ndarray,
+    moments: np.ndarray,
+    k: int,
+    power: int,
+    weighted: bool,
+) -> np.ndarray:
+    """After a scaler each fold has a metric of its own, so no list can be shared."""
+    scores, size = np.empty((2, len(first))), len(labels)
+    excluded, rows = np.empty(zones.shape[1], np.uint64), np.empty(size, np.int64)
+    tests, weights = np.empty(1 + (second[0] >= 0), np.int64), np.empty(len(columns))
+    for fold in range(len(first)):
+        unite(zones[first_zone[fold]], zones[second_zone[fold]], excluded)
+        left_out, tests[-1], tests[0] = list_rows(excluded, rows), second[fold], first[fold]
+        for feature in range(len(weights)):
+            weights[feature] = moments[fold, 1, feature] ** (-power / 2)
+        distances = _distances(columns, size, tests, weights, power)
+        for side in range(len(tests)):
+            for at in range(left_out):
+                distances[side, rows[at]] = np.inf
+            scores[side, fold] = _vote(distances[side], labels, k, power if weighted else 0)
+    return scores.ravel()
+
+
+@compiled
+def _vote(distances: np.ndarray, labels: np.ndarray, k: int, power: int) -> float:
+    """The vote of the k nearest, weighted by 1 / distance unless `power` is 0."""
+    bits = distances.view(np.int64)  # which order as the distances do
+    low, high, closer = np.int64(-1), np.int64(0x7FF0 << 48), 0
+    while high - low > 1:  # bisect for the k-th distance: each count is one SIMD pass
+        middle, count = low + (high - low) // 2, 0
+        for row in range(len(bits)):
+            count += bits[row] <= middle
+        if count > k:
+            high = middle
+        else:
+            low, closer = middle, count
+            if count == k:
+                break
+    tied, identical, identical_votes, votes, total = k - closer, 0, 0, 0.0, 0.0
+    for row in range(len(bits)):
+        if bits[row] <= low or (bits[row] == high and tied):
+            tied -= bits[row] > low
+            if power and distances[row] == 0:
+                identical, identical_votes = identical + 1, identical_votes + labels[row]
+            else:
+                weight = 1.0 if power == 0 else 1 / (np.sqrt(distances[row]) if power == 2 else distances[row])
+                votes, total = votes + weight * labels[row], total + weight
+    return identical_votes / identical if identical else votes / total

@@ -40,7 +40,9 @@ class _Linear(FastPath):
     def shortcut(self, block: Block) -> np.ndarray:
         if self._whitened is None:
             return np.full(len(block), np.nan)
-        return newton.margins(*block.arrays, *self._whitened)
+        problem, whitened, optimum, tolerance = self._whitened
+        problem = problem._replace(penalty=problem.penalty.copy())  # with a scaler, each fold writes its own
+        return newton.margins(*block.arrays, problem, whitened, optimum, tolerance, self.moments(block))
 
     @cached_property
     def _whitened(self) -> tuple[newton.Problem, np.ndarray, np.ndarray, float] | None:
@@ -57,7 +59,7 @@ class _Linear(FastPath):
             inverse = np.linalg.inv(triangle)
             # Column by column, because a matrix product can round equal rows differently.
             whitened = sum(np.outer(column, line) for column, line in zip(design.T, inverse, strict=True))
-            problem = self._problem(np.asarray(whitened), root @ inverse)
+            problem = self._problem(np.asarray(whitened), root @ inverse, inverse)
             tolerance = newton.CONVERGED + 1e-16 * condition
             weights, scratch = triangle @ optimum, newton.new_scratch(problem)
             newton.leave_out(problem, np.zeros(1, dtype=np.uint64), scratch)
@@ -72,12 +74,16 @@ class _Linear(FastPath):
         features = self.X.shape[1]
         if not self.estimator.fit_intercept:
             return self.X, np.eye(features)
-        centre = np.median(self.X[:: len(self.X) // 100 + 1], axis=0)
-        root = np.eye(features + 1)
-        root[-1] = np.r_[-centre, 1] / self.estimator.intercept_scaling * self.penalises_intercept
-        return np.column_stack([self.X - centre, np.ones(len(self.y))]), root
+        root, origin = np.eye(features + 1), np.zeros(features)
+        if self.scaled:
+            nothing = np.zeros(1, dtype=np.int64)
+            zones = np.zeros((1, len(self.y) // 64 + 1), dtype=np.uint64)
+            origin, variances = self.moments(Block(zones, nothing, nothing, nothing, nothing))[0]
+            root = np.diag(np.sqrt(np.r_[variances, 1]))
+        root[-1] = np.r_[origin - self.centre, 1] * self.penalises_intercept / self.estimator.intercept_scaling
+        return np.column_stack([self.X - self.centre, np.ones(len(self.y))]), root
 
-    def _problem(self, whitened: np.ndarray, root: np.ndarray) -> newton.Problem:
+    def _problem(self, whitened: np.ndarray, root: np.ndarray, unwhiten: np.ndarray) -> newton.Problem:
         weights = class_weights(self.estimator.class_weight)
         return newton.Problem(
             columns=padded(whitened.T * (2.0 * self.y - 1)),
@@ -87,6 +93,9 @@ class _Linear(FastPath):
             class_costs=float(self.estimator.C) * np.array(weights or (1.0, 1.0)),
             balanced=weights is None,
             hinge=self.hinge,
+            unwhiten=np.ascontiguousarray(unwhiten),
+            centre=self.centre,
+            intercept_penalty=self.penalises_intercept / self.estimator.intercept_scaling**2,
         )
 
 
@@ -104,8 +113,7 @@ class Logistic(_Linear):
     def penalises_intercept(self) -> bool:
         return bool(self.estimator.solver == "liblinear")
 
-    @cached_property
-    def reference(self) -> Any:
+    def converged(self) -> Any:
         solver = "liblinear" if self.penalises_intercept else "newton-cholesky"
         return clone(self.estimator).set_params(solver=solver, tol=1e-10, max_iter=10_000)
 
@@ -115,6 +123,5 @@ class Svm(_Linear):
     settings = frozenset({*SHARED_SETTINGS, "random_state", "verbose"})
     hinge = True
 
-    @cached_property
-    def reference(self) -> Any:
+    def converged(self) -> Any:
         return clone(self.estimator).set_params(dual=False, tol=1e-10, max_iter=10_000)

@@ -25,6 +25,9 @@ class Problem(NamedTuple):
     class_costs: np.ndarray  # c for negatives and positives
     balanced: bool  # c is then also multiplied by n / (2 n_class)
     hinge: bool
+    unwhiten: np.ndarray  # gives the features' weights, and last the intercept at `centre`
+    centre: np.ndarray
+    intercept_penalty: float
 
 
 class Scratch(NamedTuple):
@@ -96,6 +99,21 @@ def leave_out(problem: Problem, excluded: np.ndarray, scratch: Scratch) -> None:
         costs[row] = high if labels[row] else low
     for at in range(len(left_out)):
         costs[left_out[at]] = 0.0
+
+
+@lean
+def _scale_penalty(problem: Problem, means: np.ndarray, variances: np.ndarray, scratch: Scratch) -> None:
+    """After a scaler, the penalised weights are each feature's times its deviation, and the score at the mean."""
+    unwhiten, penalty, at_mean = problem.unwhiten, problem.penalty, scratch.step
+    for i in range(len(penalty)):
+        at_mean[i] = unwhiten[-1, i]
+        for k in range(len(means)):
+            at_mean[i] += (means[k] - problem.centre[k]) * unwhiten[k, i]
+        for j in range(i + 1):
+            total = problem.intercept_penalty * at_mean[i] * at_mean[j]
+            for k in range(len(means)):
+                total += variances[k] * unwhiten[k, i] * unwhiten[k, j]
+            penalty[i, j] = penalty[j, i] = total
 
 
 @lean
@@ -262,6 +280,7 @@ def margins(
     whitened: np.ndarray,
     optimum: np.ndarray,
     tolerance: float,
+    moments: np.ndarray,
 ) -> np.ndarray:
     """A pair starts from the optimum for all rows, moved as each of its two zones alone would move it.
 
@@ -286,6 +305,8 @@ def margins(
         i, j, a, b = first[fold], second[fold], first_zone[fold], second_zone[fold]
         unite(zones[a], zones[b], excluded)
         leave_out(problem, excluded, scratch)
+        if len(moments):
+            _scale_penalty(problem, moments[fold, 0], moments[fold, 1], scratch)
         for k in range(unknowns):
             weights[k] = optimum[k] + shifts[a, k] + shifts[b, k]
             query[k] = whitened[i, k] - whitened[j, k] if j >= 0 else whitened[i, k]

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import clone
 
+from deadzone.tasks.learners.scaling import fold_moments
 from deadzone.tasks.learners.scoring import fit, score, settings_named
+from deadzone.tasks.learners.simd import padded
 from deadzone.tasks.validation.bitsets import fold_seed, unpack
 from deadzone.tasks.validation.zones import Block
 
@@ -26,6 +28,7 @@ class Refit:
     X: Any
     y: np.ndarray
     seed: int
+    _last_fit: tuple[np.ndarray, Any] | None = field(default=None, init=False, repr=False)
 
     name: ClassVar[str] = "refit"
 
@@ -59,6 +62,13 @@ class Refit:
         return margins
 
     def fit_without(self, excluded: np.ndarray) -> Any:
+        """The last fit is kept: the cells of one deposit follow each other, and share a training set."""
+        last = self._last_fit
+        if last is None or not np.array_equal(last[0], excluded):
+            last = self._last_fit = excluded, self._fit(excluded)
+        return last[1]
+
+    def _fit(self, excluded: np.ndarray) -> Any:
         train = np.flatnonzero(~unpack(excluded, len(self.y)))
         estimator = self.reference
         if self._random_states:
@@ -75,7 +85,7 @@ class Refit:
     def fewest_rows(self) -> int:
         last = getattr(self.estimator, "steps", [("", self.estimator)])[-1][1]
         neighbours = getattr(last, "n_neighbors", None) if hasattr(last, "kneighbors") else None
-        return neighbours or 2
+        return getattr(last, "fewest_rows", None) or neighbours or 2
 
     @cached_property
     def own_seed(self) -> int:
@@ -90,7 +100,7 @@ class Refit:
 
     @cached_property
     def _random_states(self) -> dict[str, Any]:
-        return settings_named(self.estimator, "random_state")
+        return settings_named(self.reference, "random_state")
 
     def _rows(self, rows: np.ndarray) -> Any:
         return self.X.iloc[rows] if hasattr(self.X, "iloc") else self.X[rows]
@@ -105,8 +115,11 @@ class Refit:
         return scores[[first_like.setdefault(tuple(row), at) for at, row in enumerate(np.asarray(features).tolist())]]
 
 
+@dataclass(eq=False)
 class FastPath(Refit):
     """Gives the refit loop's margins without refitting. A fold that it cannot vouch for is refitted."""
+
+    scaled: bool = False  # whether the estimator is the last step of a Pipeline, after a StandardScaler
 
     # Settings that it honours or that change nothing. All others have to be at their defaults.
     settings: ClassVar[frozenset[str]]
@@ -129,6 +142,36 @@ class FastPath(Refit):
         """The block size whose zones, with this much kept beside each, fit in memory."""
         zones = BYTES_FOR_A_BLOCK // (len(self.y) // 8 + 8 + bytes_a_zone)
         return LARGEST_BLOCK if zones >= len(self.y) else max(1, min(zones // 2, LARGEST_BLOCK))
+
+    @classmethod
+    def accepts_scaler(cls, estimator: Any) -> bool:
+        return bool(getattr(estimator, "fit_intercept", True))
+
+    @cached_property
+    def reference(self) -> Any:
+        from sklearn.pipeline import make_pipeline
+        from sklearn.preprocessing import StandardScaler
+
+        return make_pipeline(StandardScaler(), self.converged()) if self.scaled else self.converged()
+
+    def converged(self) -> Any:
+        """The estimator, with a solver that reaches the optimum."""
+        return self.estimator
+
+    def moments(self, block: Block) -> np.ndarray:
+        """[fold, mean | variance, feature] for the scaler; without one, of no folds."""
+        if not self.scaled:
+            return np.empty((0, 2, self.X.shape[1]))
+        return fold_moments(block.zones, block.first_zone, block.second_zone, self.columns, len(self.y))
+
+    @cached_property
+    def centre(self) -> np.ndarray:
+        """A point among the rows that no outlier moves."""
+        return np.median(self.X[:: len(self.X) // 100 + 1], axis=0)
+
+    @cached_property
+    def columns(self) -> np.ndarray:
+        return padded(self.X.T)
 
     def shortcut(self, block: Block) -> np.ndarray:
         """As `margins`, with NaN for a fold that has to be refitted."""

@@ -36,7 +36,7 @@ class Ridge(FastPath):
             return np.full(len(block), np.nan)
         terms, table, total = self._moments
         penalty = np.r_[not self.estimator.fit_intercept, np.full(self.X.shape[1], float(self.estimator.alpha))]
-        return _margins(*block.arrays, terms, self._halves, table, total, self._design, penalty)
+        return _margins(*block.arrays, terms, self._halves, table, total, self._design, penalty, self.moments(block))
 
     @property
     def _weights(self) -> tuple[float, float] | None:
@@ -56,8 +56,9 @@ class Ridge(FastPath):
     def _design(self) -> np.ndarray:
         """The intercept's column and the features, centred to keep digits."""
         intercept = bool(self.estimator.fit_intercept)
-        centre = np.median(self.X[:: len(self.X) // 100 + 1], axis=0) * intercept
-        return np.ascontiguousarray(np.column_stack([np.full(len(self.y), float(intercept)), self.X - centre]))
+        return np.ascontiguousarray(
+            np.column_stack([np.full(len(self.y), float(intercept)), self.X - self.centre * intercept])
+        )
 
     @cached_property
     def _moments(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -155,6 +156,7 @@ def _margins(
     total: np.ndarray,
     design: np.ndarray,
     penalty: np.ndarray,
+    moments: np.ndarray,
 ) -> np.ndarray:
     unknowns = design.shape[1]
     query = (unknowns + 1) * (unknowns + 2) // 2  # where the query's row starts in the triangle
@@ -188,7 +190,10 @@ def _margins(
                 system[entry, lane] = sums[entry]
             i, j = first[base + lane], second[base + lane]
             for k in range(unknowns):
-                system[k * (k + 3) // 2, lane] += penalty[k]
+                # Scaling a feature by 1 / s is scaling its penalty by s².
+                system[k * (k + 3) // 2, lane] += penalty[k] * (
+                    moments[base + lane, 1, k - 1] if len(moments) and k else 1
+                )
                 system[query + k, lane] = design[i, k] - design[j, k] if j >= 0 else design[i, k]
             system[-2, lane] = system[-1, lane] = 0.0
         _solve(system, sizes, answers)

@@ -25,16 +25,31 @@ FAST_PATHS = {
 
 def choose_route(estimator: Any, X: Any, y: np.ndarray, seed: int, *, batches: bool = False) -> Refit:
     """A fast path if there is one for these settings and features. `batches`: many rows share each fit."""
-    path = _fast_path(estimator)
-    if path is None or y.dtype != bool or (values := _finite_numbers(X)) is None or not path.accepts(estimator, len(y)):
+    learner = _after_scaler(estimator)
+    path, scaled = _fast_path(learner), learner is not estimator
+    accepted = (
+        path and y.dtype == bool and path.accepts(learner, len(y)) and (not scaled or path.accepts_scaler(learner))
+    )
+    if path is None or not accepted or (values := _finite_numbers(X)) is None:
         return Refit(estimator, X, y, seed)
-    route = path(estimator, values, y, seed)
+    route = path(learner, values, y, seed, scaled)
     return Refit(route.reference, values, y, seed) if batches and not path.serves_batches else route
 
 
+def _after_scaler(estimator: Any) -> Any:
+    """The learner of a Pipeline that has nothing else but a default StandardScaler; any other estimator itself."""
+    if _name(estimator) != "sklearn.Pipeline" or len(estimator.steps) != 2:
+        return estimator
+    scaler, learner = (step for _, step in estimator.steps)
+    return learner if _name(scaler) == "sklearn.StandardScaler" and scaler.with_mean and scaler.with_std else estimator
+
+
+def _name(estimator: Any) -> str:
+    return f"{type(estimator).__module__.partition('.')[0]}.{type(estimator).__qualname__}"
+
+
 def _fast_path(estimator: Any) -> type[FastPath] | None:
-    kind = type(estimator)
-    if (home := FAST_PATHS.get(f"{kind.__module__.partition('.')[0]}.{kind.__qualname__}")) is None:
+    if (home := FAST_PATHS.get(_name(estimator))) is None:
         return None
     module, name = home.split(".")
     path: type[FastPath] = getattr(import_module(f"{__package__}.{module}"), name)
@@ -55,6 +70,10 @@ class Ready(FastPath):
     name = "no fit"
     settings = frozenset[str]()
     serves_batches = True
+
+    @classmethod
+    def accepts_scaler(cls, estimator: Any) -> bool:
+        return False
 
     def census(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
         return super().census(block)[0], np.ones(len(block), dtype=bool)

@@ -26,8 +26,8 @@ class Pairs:
     size: int
 
     @classmethod
-    def of(cls, labels: np.ndarray, most: int, seed: int) -> Pairs:
-        positives, negatives = np.flatnonzero(labels), np.flatnonzero(~labels)
+    def of(cls, labels: np.ndarray, most: int, seed: int, among: np.ndarray | bool = True) -> Pairs:
+        positives, negatives = np.flatnonzero(labels & among), np.flatnonzero(~labels & among)
         if len(positives) * len(negatives) <= most:
             return cls(positives, negatives, len(positives) * len(negatives))
         random = np.random.default_rng(seed)

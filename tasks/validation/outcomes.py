@@ -8,7 +8,7 @@ import numpy as np
 
 from deadzone.tasks.learners.refit import Refit
 from deadzone.tasks.validation.folds import Batches, Folds, Pairs
-from deadzone.tasks.validation.zones import Sites
+from deadzone.tasks.validation.zones import Block, Sites
 
 SKIPPED = -1
 # A pair's outcome is counted in halves: 2 if the positive scores higher, 1 on a tie, 0 if lower.
@@ -27,18 +27,39 @@ class FoldScorer:
 
     def __call__(self, start: int, stop: int) -> bytes:
         block = self.folds.block(start, stop, self.sites, self.radius)
-        train_rows, defined = self.route.census(block)
-        margins = self.route.margins(block if defined.all() else block[defined]) if defined.any() else np.empty(0)
-        if isinstance(self.folds, Pairs):
-            records = np.empty(len(block), PAIR_RECORD)
-            records["halves"] = SKIPPED
-            records["halves"][defined] = np.sign(margins) + 1
-        else:
-            records = np.empty(len(block), ROW_RECORD)
-            records["score"] = np.nan
-            records["score"][defined] = margins
-        records["train_rows"] = train_rows
-        return records.tobytes()
+        return score_block(self.route, block, record_type(self.folds)).tobytes()
+
+
+def record_type(folds: Folds) -> np.dtype:
+    return PAIR_RECORD if isinstance(folds, Pairs) else ROW_RECORD
+
+
+def skipped_records(folds: Folds) -> np.ndarray:
+    records = np.zeros(folds.size if isinstance(folds, Pairs) else len(folds.order), record_type(folds))
+    records[_result_field(records)] = SKIPPED if isinstance(folds, Pairs) else np.nan
+    return records
+
+
+def score_block(route: Refit, block: Block, record: np.dtype) -> np.ndarray:
+    train_rows, defined = route.census(block)
+    margins = np.full(len(block), np.nan)
+    if defined.any():
+        margins[defined] = route.margins(block if defined.all() else block[defined])
+    records = np.empty(len(block), record)
+    records[_result_field(records)] = (
+        np.where(defined, np.sign(margins) + 1, SKIPPED) if record == PAIR_RECORD else margins
+    )
+    records["train_rows"] = train_rows
+    return records
+
+
+def pair_outcomes(records: np.ndarray) -> np.ndarray:
+    """1, ½ or 0 for each pair, and NaN for a skipped one."""
+    return np.array([0, 0.5, 1, np.nan], dtype=np.float32)[records["halves"]]
+
+
+def _result_field(records: np.ndarray) -> str:
+    return "halves" if records.dtype == PAIR_RECORD else "score"
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -34,6 +34,15 @@ class Sites:
 
     def __len__(self) -> int:
         return self.axes.shape[1]
+
+    def shuffled(self, labels: np.ndarray, units: np.ndarray, seed: int) -> Sites:
+        """Each unit (a group, or a sample with none) moved to the place of a random one of its class."""
+        centres = centres_of(self.axes.T, units)
+        classes, random = np.bincount(units, labels) > 0, np.random.default_rng(seed)
+        moved = centres.copy()
+        for members in classes, ~classes:
+            moved[members] = random.permutation(centres[members])
+        return replace(self, axes=np.ascontiguousarray((self.axes.T - centres[units] + moved[units]).T))
 
     def zones(self, tests: np.ndarray, radius: float, offsets: np.ndarray | None = None) -> np.ndarray:
         """A bit set for each test row; with `offsets`, one for each run of test rows between them."""
@@ -72,6 +81,11 @@ class Block:
     def count_excluded(self, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """How many rows each training set lacks: in all, and of those that a mask picks."""
         return _count_excluded(self.zones, self.first_zone, self.second_zone, pack(among))
+
+
+def centres_of(points: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    """The mean of the points of each owner, numbered from 0."""
+    return np.column_stack([np.bincount(owners, axis) for axis in points.T]) / np.bincount(owners)[:, None]
 
 
 def _largest_square(distance: float) -> float:

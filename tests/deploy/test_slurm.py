@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 import slurm
+from faults import STUDIES, differences, outputs
 from studies import TABLE_STUDY, finish, journalled, own_model, start, wait_for, write_study
 
 import deadzone
@@ -43,7 +44,9 @@ def test_a_cancelled_job_is_replaced_and_all_traffic_is_encrypted(study, tmp_pat
     assert stat.S_IMODE((out / "cluster/credentials/key.pem").stat().st_mode) == 0o600
     workers = [psutil.Process(int(line.split()[0])) for line in slurm.ask("scontrol", "listpids", job).splitlines()[1:]]
     family = [psutil.Process(process.pid), *workers]
-    assert [(member, each) for member in family for each in member.net_connections() if each.laddr.ip != "127.0.0.1"] == []
+    assert [
+        (member, each) for member in family for each in member.net_connections() if each.laddr.ip != "127.0.0.1"
+    ] == []
     with socket.create_connection(("127.0.0.1", port), timeout=20) as plain:
         plain.sendall(b"no handshake at all")
         with suppress(ConnectionResetError):
@@ -54,6 +57,14 @@ def test_a_cancelled_job_is_replaced_and_all_traffic_is_encrypted(study, tmp_pat
     assert not slurm.jobs() and not (out / "cluster/credentials").exists()
     finish(start(study, tmp_path / "local"))
     assert (out / "auc.csv").read_bytes() == (tmp_path / "local/auc.csv").read_bytes()
+
+
+@pytest.mark.parametrize("kind", ["tuning", "rasters"])
+def test_the_other_kinds_of_work_give_a_local_runs_bytes(tmp_path, kind, client):
+    study = STUDIES[kind](tmp_path)
+    finish(start(study, tmp_path / "run", "--cluster", cluster_file(tmp_path)))
+    deadzone.run(study, tmp_path / "local", client=client)
+    assert differences(tmp_path / "run", outputs(tmp_path / "local")) == []
 
 
 def test_jobs_follow_the_work_and_go_on_ctrl_c(tmp_path):

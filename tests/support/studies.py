@@ -21,6 +21,7 @@ features = ["a", "b", "c"]
 [validation]
 radii = [0, "5 km"]
 schemes = ["lpo", "loo"]
+baseline = false
 
 [[models]]
 name = "ridge"

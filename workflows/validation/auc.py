@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property, partial
 from typing import Any
 
@@ -14,18 +14,28 @@ from deadzone.storage.journal import Journal
 from deadzone.tasks.geodesy import Ground
 from deadzone.tasks.learners.routes import choose_route
 from deadzone.tasks.validation.folds import Batches, Folds, Pairs
-from deadzone.tasks.validation.outcomes import Auc, averaged_auc, pair_auc, pooled_auc
+from deadzone.tasks.validation.outcomes import Auc, averaged_auc, pair_auc, pair_outcomes, pooled_auc
 from deadzone.tasks.validation.zones import Sites
-from deadzone.workflows.validation.fold_jobs import FoldJob, fold_jobs
+from deadzone.workflows.jobs import Job
+from deadzone.workflows.validation.fold_jobs import FoldJob, FoldSeries
 
 # The two k-fold schemes reduce the same fits.
 FOLDS_OF_SCHEME = {"lpo": "lpo", "loo": "loo", "kfold-pooled": "kfold", "kfold-averaged": "kfold"}
 FIGURES = [field.name for field in fields(Auc)]
 
 
+@dataclass(frozen=True)
+class Contender:
+    """A model as the folds see it."""
+
+    candidates: Mapping[str, Any]  # its estimator; or several by their description, of which each fold chooses
+    X: Any
+    layers: Mapping[str, Sequence[int]] = field(default_factory=dict)  # the columns of each
+
+
 @dataclass(frozen=True, eq=False)
 class AucPlan:
-    models: Mapping[str, tuple[Any, Any]]  # an estimator and its features
+    models: Mapping[str, Contender]
     labels: np.ndarray
     coords: np.ndarray
     ground: Ground
@@ -37,10 +47,16 @@ class AucPlan:
     hold_out_groups: bool
     seed: int
     folds_per_task: int | None = None
+    places: Sites | None = None  # to take dead zones from, in place of the samples' own
 
     @cached_property
     def deposits(self) -> np.ndarray:
         return np.arange(len(self.labels)) if self.groups is None else np.unique(self.groups, return_inverse=True)[1]
+
+    @cached_property
+    def sites(self) -> Sites:
+        held_together = self.deposits if self.hold_out_groups and self.groups is not None else None
+        return self.places or Sites.of(self.coords, self.ground, held_together)
 
     @cached_property
     def folds(self) -> dict[str, Folds]:
@@ -55,25 +71,24 @@ class AucPlan:
     @cached_property
     def jobs(self) -> dict[tuple[str, str], list[FoldJob]]:
         """By model and kind of fold, a job for each radius."""
-        sites = Sites.of(self.coords, self.ground, self.groups if self.hold_out_groups else None)
-        return {
-            (name, kind): fold_jobs(
-                name,
-                kind,
-                choose_route(estimator, X, self.labels, self.seed, batches=kind == "kfold"),
-                [folds] * len(self.radii),
-                sites,
-                self.radii,
-                self.folds_per_task,
-                partial(self._interim, name, kind),
-            )
-            for name, (estimator, X) in self.models.items()
-            for kind, folds in self.folds.items()
-        }
+        jobs = {}
+        for name, model in self.models.items():
+            route = partial(choose_route, X=model.X, y=self.labels, seed=self.seed)
+            routes = [route(estimator) for estimator in model.candidates.values()]
+            for kind, folds in self.folds.items():
+                outer = [route(each, batches=True) for each in model.candidates.values()] if kind == "kfold" else routes
+                summarise = partial(self._interim, name, kind)
+                series = FoldSeries(name, kind, outer, self.sites, self.folds_per_task, summarise)
+                jobs[name, kind] = [series.job(folds, radius, routes) for radius in self.radii]
+        return jobs
 
     @property
-    def all_jobs(self) -> list[FoldJob]:
-        return [job for jobs in self.jobs.values() for job in jobs]
+    def all_jobs(self) -> list[Job]:
+        return [each for jobs in self.jobs.values() for job in jobs for each in (job.search, job) if each]
+
+    def outcomes(self, journal: Journal, model: str, radius: int) -> np.ndarray:
+        """Of each pair, at the radius in this position."""
+        return pair_outcomes(self.jobs[model, "lpo"][radius].records(journal))
 
     def collect(self, journal: Journal) -> xr.Dataset:
         """One job's records are in memory at a time."""

@@ -5,34 +5,38 @@ from __future__ import annotations
 import logging
 import time
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import pandas as pd
-import xarray as xr
 
 from deadzone.errors import InputError
-from deadzone.storage.exports import write_csv
+from deadzone.storage.exports import read_zarr, write_csv
+from deadzone.storage.keys import content_key
 from deadzone.storage.runs import RunFolder
+from deadzone.tasks.learners.refit import Refit
+from deadzone.tasks.learners.scoring import fit, score
 from deadzone.workflows.executor import Executor
+from deadzone.workflows.jobs import Job
 from deadzone.workflows.results import Results
 from deadzone.workflows.samples import LabelledSamples
 from deadzone.workflows.study import Study
-from deadzone.workflows.validation.auc import FIGURES, AucPlan
-from deadzone.workflows.validation.auc_figures import draw_curves, length_unit
-from deadzone.workflows.validation.fold_jobs import FoldJob
-from deadzone.workflows.validation.models import StudyModel, check_leaks, study_models
-from deadzone.workflows.validation.outcome_store import write_outcomes
+from deadzone.workflows.validation.analyses import Analyses
+from deadzone.workflows.validation.auc import AucPlan, Contender
+from deadzone.workflows.validation.auc_tables import csv_tables, summary
+from deadzone.workflows.validation.models import StudyModel, check_leaks, coordinates_only, study_models, study_radii
+from deadzone.workflows.validation.outcome_store import DETAIL, write_outcomes
 
-DEFAULT_RADII = 7
+BASELINE = "coordinates"
 SECONDS_OF_A_TRIAL = 0.05
 
 
 @dataclass(frozen=True)
 class ValidationPlan:
     samples: LabelledSamples
-    models: dict[str, StudyModel]
-    auc: AucPlan
+    models: dict[str, StudyModel]  # the study's own, without the baseline
+    analyses: Analyses
     remarks: list[str]
 
     @classmethod
@@ -41,13 +45,21 @@ class ValidationPlan:
         remarks = check_leaks(samples, study, models)
         for remark in remarks:
             logging.getLogger("deadzone").warning(remark)
-        auc = AucPlan(
-            {name: (model.estimator, model.encoding.matrix(samples.columns)) for name, model in models.items()},
+        contenders = {
+            name: Contender(model.candidates, model.encoding.matrix(samples.columns), model.encoding.positions)
+            for name, model in models.items()
+        }
+        if settings.baseline:
+            if BASELINE in models:
+                raise InputError(f"{path}: '{BASELINE}' names the baseline. Rename the model, or set baseline = false.")
+            contenders[BASELINE] = coordinates_only(samples)
+        plan = AucPlan(
+            contenders,
             samples.labels,
             samples.coords,
             samples.ground,
             samples.groups,
-            sorted(set(settings.radii or default_radii(samples.ground.points(samples.coords)))),
+            study_radii(samples, study),
             list(dict.fromkeys(settings.schemes)),
             settings.pairs,
             settings.folds,
@@ -55,82 +67,74 @@ class ValidationPlan:
             study.seed,
         )
         try:
-            auc.folds  # noqa: B018
+            plan.folds  # noqa: B018
         except InputError as error:
             raise InputError(f"{path}: validation.folds: {error}") from None
-        return cls(samples, models, auc, remarks)
+        return cls(
+            samples, models, Analyses(plan, settings.confidence, True, settings.control, settings.importance), remarks
+        )
+
+    @property
+    def auc(self) -> AucPlan:
+        return self.analyses.plan
 
     def seconds(self) -> float:
         """The time of all folds on one core, from a short trial of each model."""
-        return sum(
-            _seconds_a_fold(jobs[len(jobs) // 2]) * sum(job.size for job in jobs) for jobs in self.auc.jobs.values()
-        )
+        families: dict[str, list[Job]] = {}
+        for job in self.analyses.jobs:
+            families.setdefault(job.family, []).append(job)
+        return sum(_seconds_a_unit(jobs[len(jobs) // 2]) * sum(job.size for job in jobs) for jobs in families.values())
 
     def run(self, folder: RunFolder, executor: Executor) -> Results:
-        plan = replace(self.auc, folds_per_task=executor.folds_per_task) if executor.folds_per_task else self.auc
-        executor.run(plan.all_jobs, "Validation")
-        dataset = plan.collect(executor.journal)
-        dataset["radius"].attrs["units"] = "m"
-        with folder.publish("auc.csv") as draft:
-            write_csv(auc_table(dataset), draft)
-        if not folder.holds("results.zarr"):
+        if folder.holds("results.zarr"):
+            dataset = read_zarr(folder.path / "results.zarr", without=DETAIL)
+        else:
+            analyses = self.analyses
+            if executor.folds_per_task:
+                analyses = replace(analyses, plan=replace(self.auc, folds_per_task=executor.folds_per_task))
+            fits = [self._fit_job(name) for name in self.auc.models]
+            executor.run([*analyses.jobs, *fits], "Validation")
+            dataset = analyses.collect(executor.journal)
+            dataset = dataset.assign_coords(baseline=("model", ~np.isin(dataset["model"], list(self.models))))
+            dataset["radius"].attrs["units"] = "m"
+            dataset.attrs.update(confidence=analyses.confidence, notes=self.auc.notes(dataset))
             with folder.publish("results.zarr") as draft:
-                write_outcomes(plan, self.samples, dataset, executor.journal, draft)
-        draw_curves(dataset, folder)
-        return Results(summary(dataset), self.remarks + plan.notes(dataset) + _footnote(dataset), dataset=dataset)
+                scores = [np.frombuffer(next(executor.journal.blocks(job.key))[2]) for job in fits]
+                detailed = dataset.assign(fitted_score=(("model", "sample"), scores))
+                write_outcomes(analyses.plan, self.samples, detailed, executor.journal, draft)
+        for name, table in csv_tables(dataset).items():
+            with folder.publish(name) as draft:
+                write_csv(table, draft)
+        return Results(notes=self.remarks + dataset.attrs["notes"]) | summary(dataset, dataset.attrs["confidence"])
+
+    def _fit_job(self, name: str) -> Job:
+        """The model fitted to all samples, scoring those same samples: the flattering figure."""
+        contender, labels = self.auc.models[name], self.samples.labels
+        estimator = self.models[name].estimator if name in self.models else contender.candidates[""]
+        return Job(
+            key=content_key("fitted", estimator, contender.X, labels),
+            name=f"model '{name}' on all samples",
+            size=1,
+            work=partial(_fitted_scores, estimator, contender.X, labels),
+        )
 
 
-def default_radii(points: np.ndarray) -> list[float]:
-    """Round steps from 0 to about a seventh of the samples' extent."""
-    rough = np.linalg.norm(np.ptp(points, axis=0)) / 7 / (DEFAULT_RADII - 1)
-    if rough == 0:
-        return [0.0]
-    steps = 10 ** np.floor(np.log10(rough)) * np.array([1, 2, 5, 10])
-    return (steps[np.abs(np.log(steps / rough)).argmin()] * np.arange(DEFAULT_RADII)).round(9).tolist()
+def _fitted_scores(estimator: Any, X: np.ndarray, labels: np.ndarray, start: int, stop: int) -> bytes:
+    if len(labels) < Refit(estimator, X, labels, 0).fewest_rows:
+        return np.full(len(labels), np.nan).tobytes()
+    return score(fit(estimator, X, labels), X).tobytes()
 
 
-def auc_table(dataset: xr.Dataset) -> pd.DataFrame:
-    table = dataset[FIGURES].to_dataframe(["model", "scheme", "radius"])[FIGURES].reset_index()
-    radii = table["radius"]
-    table["radius"] = radii.astype(int) if (radii % 1 == 0).all() and radii.max() < 2**53 else radii
-    return table.rename(columns={"radius": "radius_m"}).round({"train_rows": 2})
-
-
-def summary(dataset: xr.Dataset) -> dict[str, pd.DataFrame]:
-    """A table for each scheme, with a row for each model and a column for each radius."""
-    unit, size = length_unit(dataset["radius"].values)
-    tables = {}
-    for scheme in dataset["scheme"].values:
-        part = dataset.sel(scheme=scheme)
-        columns = {"model": part["model"].values}
-        for radius, aucs, skipped in zip(
-            part["radius"].values, part["auc"].values.T, part["pairs_skipped"].values.T, strict=True
-        ):
-            columns[f"{radius / size:.10g} {unit}"] = np.array(
-                [
-                    "–" if np.isnan(auc) else f"{auc:.3f}{'*' * bool(lost)}"
-                    for auc, lost in zip(aucs, skipped, strict=True)
-                ]
-            )
-        tables[f"AUC by dead-zone radius, {scheme}"] = pd.DataFrame({**columns, "route": part["route"].values})
-    return tables
-
-
-def _footnote(dataset: xr.Dataset) -> list[str]:
-    partial = ((dataset["pairs_skipped"] > 0) & (dataset["pairs_scored"] > 0)).any()
-    return ["* Some pairs were skipped. Clustered deposits go first, so do not quote these figures."] * bool(partial)
-
-
-def _seconds_a_fold(job: FoldJob) -> float:
+def _seconds_a_unit(job: Job) -> float:
     try:
         job.work(0, 1)  # imports, compiling and sorting
-        count = 1
+        count, most = 1, min(job.size, max(job.grain, 16))
         while True:
             began = time.perf_counter()
             job.work(0, count)
             seconds = time.perf_counter() - began
-            if seconds > SECONDS_OF_A_TRIAL or count == min(job.size, max(job.grain, 16)):
+            if seconds > SECONDS_OF_A_TRIAL or count == most:
                 return seconds / count
-            count = min(4 * count, job.size, max(job.grain, 16))
+            count = min(4 * count, most)
     except Exception as error:
         raise InputError(f"{job.name} fails: {type(error).__name__}: {error}") from error

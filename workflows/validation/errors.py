@@ -14,7 +14,7 @@ from deadzone.tasks.validation.folds import Batches
 from deadzone.tasks.validation.outcomes import mean_train_rows
 from deadzone.tasks.validation.zones import Sites
 from deadzone.workflows.executor import Executor
-from deadzone.workflows.validation.fold_jobs import fold_jobs
+from deadzone.workflows.validation.fold_jobs import FoldSeries
 
 POINTS = 500
 
@@ -42,10 +42,11 @@ def error_curves(
     rows = np.random.default_rng(seed).permutation(candidates)[:points]
     sites, targets = Sites.of(coords, ground, groups, train), np.asarray(y, dtype=float)
     folds = [Batches.sharing_fits(rows, sites, radius) for radius in radii]
-    jobs = [
-        fold_jobs(name, "loo", Refit(estimator, X, targets, seed), folds, sites, radii, executor.folds_per_task)
+    series = [
+        FoldSeries(name, "loo", [Refit(estimator, X, targets, seed)], sites, executor.folds_per_task)
         for name, (estimator, X) in models.items()
     ]
+    jobs = [list(map(each.job, folds, radii)) for each in series]
     executor.run([job for of_model in jobs for job in of_model], "Error against distance")
     records = np.array([[job.records(executor.journal) for job in of_model] for of_model in jobs])
     errors = np.ma.masked_invalid(records["score"] - targets[rows])

@@ -17,9 +17,11 @@ from deadzone.tasks.geodesy import Ground, as_coordinates
 from deadzone.tasks.learners.catalogue import check_estimator
 from deadzone.tasks.learners.scoring import settings_named
 from deadzone.tasks.validation.arguments import as_groups, as_labels, as_radii, check_lengths, is_regression
+from deadzone.tasks.validation.search import Search
 from deadzone.workflows.executor import Executor
 from deadzone.workflows.progress import screen_reporter
-from deadzone.workflows.validation.auc import FOLDS_OF_SCHEME, AucPlan
+from deadzone.workflows.validation.analyses import Analyses
+from deadzone.workflows.validation.auc import FOLDS_OF_SCHEME, AucPlan, Contender
 from deadzone.workflows.validation.errors import POINTS, error_curves
 
 if TYPE_CHECKING:
@@ -41,7 +43,10 @@ def evaluate(
     hold_out_groups: bool = True,
     positive: Any = None,
     crs: Any = None,
-    confidence: float | None = None,
+    confidence: float | None = 0.95,
+    compare: bool = False,
+    control: bool = False,
+    importance: bool = False,
     seed: int = 0,
     client: Client | None = None,
     progress: bool = False,
@@ -56,6 +61,10 @@ def evaluate(
     "kfold-averaged" (with `folds` folds). With a numeric target it has `rmse` and `mae`, from `points` rows.
     The coordinate `route` says which models took a fast path, and `attrs["notes"]` why folds were skipped.
 
+    Leave-pair-out AUCs get the interval `ci_low` to `ci_high`, unless `confidence` is None. `compare` adds
+    paired differences between the models, `control` the AUC with as many rows removed at random, and
+    `importance` the AUC lost without each column. A model that is a `Search` is tuned inside the folds.
+
     The work is done in this process, unless a Dask `client` is given.
     """
     named = dict(models) if isinstance(models, Mapping) else {type(models).__name__: models}
@@ -64,11 +73,11 @@ def evaluate(
     _check_counts(pairs=(pairs, 1), folds=(folds, 2), points=(points, 1), seed=(seed, 0), models=(len(named), 1))
     regression = is_regression(y)
     schemes = ["loo"] if regression else list(FOLDS_OF_SCHEME)
-    for name, estimator in named.items():
-        try:
-            check_estimator(estimator, classes=not regression)
-        except InputError as error:
-            raise InputError(f"Model '{name}': {error}") from None
+    candidates = {name: _candidates(name, model, regression) for name, model in named.items()}
+    if confidence is not None and not 0 < confidence < 1:
+        raise InputError(f"confidence is {confidence}. Give a share such as 0.95, or None.")
+    if (compare or control or importance) and (regression or scheme not in (None, "lpo")):
+        raise InputError('compare, control and importance need two classes and scheme="lpo". Leave them out.')
     if scheme is not None and scheme not in schemes:
         raise InputError(f"'{scheme}' is not a scheme for this y. {suggestion(str(scheme), schemes)}")
     ground, codes = Ground.at(xy, crs), as_groups(groups)
@@ -81,13 +90,30 @@ def evaluate(
             held = codes if hold_out_groups else None
             return error_curves(chosen, targets, xy, ground, distances, executor, seed=seed, points=points, groups=held)
         labels, classes = as_labels(y, positive)
-        chosen = {name: (_weighted_by_code(estimator, classes), features) for name, estimator in named.items()}
+        layers = {str(name): [at] for at, name in enumerate(getattr(features, "columns", range(features.shape[1])))}
+        contenders = {
+            name: Contender({key: _weighted_by_code(each, classes) for key, each in options.items()}, features, layers)
+            for name, options in candidates.items()
+        }
         plan = AucPlan(
-            chosen, labels, xy, ground, codes, distances, [scheme or "lpo"], pairs, folds, hold_out_groups, seed
+            contenders, labels, xy, ground, codes, distances, [scheme or "lpo"], pairs, folds, hold_out_groups, seed
         )
-        executor.run(plan.all_jobs, "Validation")
-        dataset = plan.collect(executor.journal)
+        analyses = Analyses(plan, confidence, compare, control, importance)
+        executor.run(analyses.jobs, "Validation")
+        dataset = analyses.collect(executor.journal)
     return dataset.isel(scheme=0, drop=True).assign_attrs(scheme=plan.schemes[0], notes=plan.notes(dataset))
+
+
+def _candidates(name: str, model: Any, regression: bool) -> dict[str, Any]:
+    try:
+        if regression and isinstance(model, Search):
+            raise InputError("a Search needs two classes in y. Give an estimator.")
+        candidates = model.candidates() if isinstance(model, Search) else {"": model}
+        for estimator in candidates.values():
+            check_estimator(estimator, classes=not regression)
+    except InputError as error:
+        raise InputError(f"Model '{name}': {error}") from None
+    return candidates
 
 
 def _as_features(X: Any) -> Any:

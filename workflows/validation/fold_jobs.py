@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,18 +13,30 @@ from deadzone.storage.journal import Journal
 from deadzone.storage.keys import content_key
 from deadzone.tasks.learners.refit import Refit
 from deadzone.tasks.validation.folds import Folds, Pairs
-from deadzone.tasks.validation.outcomes import PAIR_RECORD, ROW_RECORD, SKIPPED, FoldScorer
+from deadzone.tasks.validation.outcomes import FoldScorer, skipped_records
+from deadzone.tasks.validation.search import Chooser, ChosenScorer
 from deadzone.tasks.validation.zones import Sites
 from deadzone.workflows.jobs import Job
 
 # Raise this with any change to what a fold computes, so that journals of the old method are not reused.
 METHOD = 1
+Summarise = Callable[[Folds, np.ndarray], dict[str, Any]]
 
 
 @dataclass(kw_only=True, eq=False)
 class FoldJob(Job):
     work: FoldScorer
-    summarise: Callable[[Folds, np.ndarray], dict[str, Any]] | None = None
+    search: Job | None = None  # which has to finish first
+    summarise: Summarise | None = None
+
+    def released(self, journal: Journal) -> int:
+        return 0 if self.search and journal.missing(self.search.key, self.search.size) else self.size
+
+    def arguments(self, start: int, journal: Journal) -> tuple[Any, ...]:
+        return (self.choices(journal),) if self.search else ()
+
+    def choices(self, journal: Journal) -> bytes:
+        return b"".join(payload for _, _, payload in journal.blocks(self.search.key)) if self.search else b""
 
     def describe(self, unit: int) -> str:
         rows = self.work.folds.tests(unit)
@@ -33,10 +46,7 @@ class FoldJob(Job):
     def records(self, journal: Journal) -> np.ndarray:
         """Folds that are not done yet appear as skipped."""
         folds = self.work.folds
-        if isinstance(folds, Pairs):
-            records = np.full(folds.size, np.array((SKIPPED, 0), PAIR_RECORD))
-        else:
-            records = np.full(len(folds.order), np.array((np.nan, 0), ROW_RECORD))
+        records = skipped_records(folds)
         for start, _, payload in journal.blocks(self.key):
             offset = records.itemsize * (start if isinstance(folds, Pairs) else folds.offsets[start])
             records.view(np.uint8)[offset : offset + len(payload)] = np.frombuffer(payload, np.uint8)
@@ -50,30 +60,51 @@ class FoldJob(Job):
         return {**figures, "radius_m": self.work.radius, "folds done": f"{done:,} of {self.size:,}"}
 
 
-def fold_jobs(
-    model: str,
-    scheme: str,
-    route: Refit,
-    folds: Sequence[Folds],
-    sites: Sites,
-    radii: Sequence[float],
-    folds_per_task: int | None,
-    summarise: Callable[[Folds, np.ndarray], dict[str, Any]] | None = None,
-) -> list[FoldJob]:
-    """A job for each radius and its folds. Keys leave out the model's name, so renaming it costs nothing."""
-    places = sites.axes, sites.groups, sites.barred, sites.ground.spherical
-    common = content_key(METHOD, route.name, route.estimator, route.X, route.y, route.seed, *places)
-    fold_keys: dict[Any, str] = {each: content_key(vars(each)) for each in set(folds)}
-    return [
-        FoldJob(
-            key=content_key(common, fold_keys[each], radius),
-            name=f"model '{model}', {scheme} at radius {radius:,.10g}",
-            size=each.size,
-            work=FoldScorer(route, each, sites, radius),
-            grain=route.grain if isinstance(each, Pairs) or each.size == len(each.order) else 1,
-            summarise=summarise,
-            block=folds_per_task,
-            family=f"{model} {scheme}",
+@dataclass(frozen=True)
+class FoldSeries:
+    """One model under one scheme: a job for each radius. Keys leave out its name, so renaming costs nothing."""
+
+    model: str
+    scheme: str
+    routes: Sequence[Refit]  # several, to search among
+    sites: Sites
+    folds_per_task: int | None = None
+    summarise: Summarise | None = None
+
+    def job(self, folds: Folds, radius: float, inner_routes: Sequence[Refit] = ()) -> FoldJob:
+        key = content_key(self._key, vars(folds), radius)
+        name = f"model '{self.model}', {self.scheme} at radius {radius:,.10g}"
+        family, work, search = (
+            f"{self.model} {self.scheme}",
+            FoldScorer(self.routes[0], folds, self.sites, radius),
+            None,
         )
-        for each, radius in zip(folds, radii, strict=True)
-    ]
+        if len(self.routes) > 1:
+            chooser = Chooser.of(inner_routes, folds, self.sites, radius)
+            work = ChosenScorer(self.routes[0], folds, self.sites, radius, chooser, self.routes)
+            search = Job(
+                key=content_key(key, "search"),
+                name=f"the search for {name}",
+                size=len(chooser.searches),
+                work=chooser,
+                family=f"{family} search",
+            )
+        one_by_one = isinstance(folds, Pairs) or folds.size == len(folds.order)
+        return FoldJob(
+            key=key,
+            name=name,
+            size=folds.size,
+            work=work,
+            search=search,
+            summarise=self.summarise,
+            grain=min(route.grain for route in self.routes) if one_by_one else 1,
+            block=self.folds_per_task,
+            family=family,
+        )
+
+    @cached_property
+    def _key(self) -> str:
+        route, sites = self.routes[0], self.sites
+        models = [(each.name, each.reference) for each in self.routes]
+        places = sites.axes, sites.groups, sites.barred, sites.ground.spherical
+        return content_key(METHOD, models, route.X, route.y, route.seed, *places)

@@ -13,6 +13,8 @@ from deadzone.tasks.validation.outcomes import SKIPPED
 from deadzone.workflows.samples import LabelledSamples
 from deadzone.workflows.validation.auc import AucPlan
 
+DETAIL = ("pair", "sample", "feature")  # the dimensions of all but the figures
+
 
 def write_outcomes(plan: AucPlan, samples: LabelledSamples, figures: xr.Dataset, journal: Journal, path: Path) -> None:
     dataset = figures.assign_coords(sample=np.arange(len(plan.labels))).assign(
@@ -21,6 +23,10 @@ def write_outcomes(plan: AucPlan, samples: LabelledSamples, figures: xr.Dataset,
         label=("sample", plan.labels),
         group=("sample", plan.deposits),
     )
+    used = dict.fromkeys(layer for model in plan.models.values() for layer in model.layers)
+    numeric = samples.columns[list(used)].select_dtypes("number")
+    if numeric.shape[1]:
+        dataset["evidence"] = xr.DataArray(numeric.to_numpy(float), {"feature": list(numeric)}, ("sample", "feature"))
     dataset.attrs.update(seed=plan.seed, crs=samples.ground.crs.to_wkt() if samples.ground.crs else "")
     streamed = {}
     for kind, folds in plan.folds.items():

@@ -33,11 +33,12 @@ class TablePlan:
 
     @property
     def fingerprint(self) -> str:
-        plan = self.validation.auc
-        return content_key([(job.name, job.key) for job in plan.all_jobs], plan.schemes, plan.deposits)
+        analyses, columns = self.validation.analyses, self.validation.samples.columns
+        jobs = [(job.name, job.key) for job in analyses.jobs]
+        return content_key(jobs, analyses.plan.schemes, analyses.plan.deposits, analyses.confidence, columns)
 
     def check(self) -> Results:
-        samples, jobs = self.validation.samples, self.validation.auc.all_jobs
+        samples, jobs = self.validation.samples, self.validation.analyses.jobs
         features = pd.DataFrame(
             [
                 (name, None, None, column.nunique())

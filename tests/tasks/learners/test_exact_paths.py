@@ -15,6 +15,8 @@ from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 from sklearn.utils import compute_sample_weight
 
@@ -110,6 +112,33 @@ def test_kernel_ridge(seed, alpha, gamma):
     assert_same_folds(awkward_case(seed, scales=0), model, scorer_of(model), 1e-7)
 
 
+def after_scaler(scorer):
+    def scaled(X, y, tests):
+        scaler = StandardScaler().fit(X)
+        return scorer(scaler.transform(X), y, scaler.transform(tests))
+
+    return scaled
+
+
+@given(SEEDS, STRENGTHS, WEIGHTS, st.sampled_from(["ridge", "logistic", "svm"]))
+def test_a_linear_model_after_a_scaler(seed, strength, weights, kind):
+    ridge, svm = RidgeClassifier(alpha=strength, class_weight=weights), LinearSVC(C=strength, class_weight=weights)
+    logistic = LogisticRegression(C=strength, class_weight=weights, solver="newton-cholesky", tol=1e-12)
+    model = {"ridge": ridge, "logistic": logistic, "svm": svm}[kind]
+    scorer = after_scaler(exact_svm(model) if kind == "svm" else scorer_of(model))
+    assert_same_folds(awkward_case(seed, scales=4), make_pipeline(StandardScaler(), model), scorer, 1e-5)
+
+
+@given(SEEDS, st.sampled_from([1, 4, 25]), st.sampled_from(["uniform", "distance"]), st.sampled_from([1, 2]))
+def test_knn_after_a_scaler(seed, k, weights, p):
+    """Rows repeat, but no other distances are equal: the scaler's rounding would decide between those."""
+    case = awkward_case(seed)
+    kinds = np.unique(case.X, axis=0, return_inverse=True)[1]
+    case.X = np.random.default_rng(seed).normal(size=(len(kinds), 3))[kinds] * [1, 1e4, 1e-3]
+    model = make_pipeline(StandardScaler(), KNeighborsClassifier(k, weights=weights, p=p))
+    assert_same_folds(case, model, after_scaler(knn_by_row_order(k, weights, p)), 1e-9, fewest=k)
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_tables_too_large_to_cache_give_the_same(seed, monkeypatch):
     for module in ridge, knn:
@@ -143,6 +172,9 @@ class OwnRidge(RidgeClassifier):
     "model",
     [
         OwnRidge(),
+        make_pipeline(StandardScaler(with_std=False), RidgeClassifier()),
+        make_pipeline(StandardScaler(), RidgeClassifier(fit_intercept=False)),
+        make_pipeline(StandardScaler(), KernelRidge(kernel="rbf")),
         RidgeClassifier(positive=True),
         RidgeClassifier(solver="sag"),
         LogisticRegression(l1_ratio=1, solver="liblinear"),

@@ -5,6 +5,8 @@ from hypothesis import strategies as st
 from plain_loop import Case, awkward_case, belt
 from sklearn.base import clone
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from deadzone.tasks.geodesy import Ground
 from deadzone.tasks.learners.routes import choose_route
@@ -93,3 +95,14 @@ def test_both_seeds_matter():
     ]
     assert runs[0] == runs[1]
     assert len(set(runs)) == 3
+
+
+def test_a_scaler_saves_the_digits_that_a_tree_would_lose():
+    X, y, coords = belt()
+    X = X.round(1) * 10
+    model, tests = RandomForestClassifier(20), np.arange(20)
+    plain = scores_without(model, Case(X, y == 1, coords, None, 0), tests, tests)
+    scaled = scores_without(
+        make_pipeline(StandardScaler(), model), Case(X + 2**40, y == 1, coords, None, 0), tests, tests
+    )
+    assert scaled.tolist() == plain.tolist()

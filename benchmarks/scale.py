@@ -1,0 +1,90 @@
+"""How a study scales: with workers, with the plan, with the table, and how much the driver can collect.
+
+uv run python benchmarks/scale.py [workers] [plan] [table] [driver]
+"""
+
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pandas as pd
+import psutil
+from folds import DATA, generated
+
+from deadzone.deploy.local import local_workers
+from deadzone.storage.journal import Journal
+from deadzone.workflows.executor import Executor
+from deadzone.workflows.jobs import Job
+
+SAMPLES = 'samples = { table = "table.parquet", x = "x", y = "y", label = "label" }\n'
+
+
+def measured(study, out, *options):
+    """Seconds, and the peak MiB of the driver and of its largest worker."""
+    began, peaks = time.perf_counter(), {}
+    command = [sys.executable, "-m", "deadzone", "run", study, "--out", out, *options]
+    driver = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    while driver.poll() is None:
+        with suppress(psutil.Error):
+            for process in driver, *driver.children():
+                peaks[process.pid] = max(peaks.get(process.pid, 0), process.memory_info().rss / 2**20)
+        time.sleep(0.1)
+    assert driver.returncode == 0, command
+    return time.perf_counter() - began, peaks.pop(driver.pid), max(peaks.values(), default=0)
+
+
+def study_of(folder, rows, positives, settings):
+    X, y, coords, _ = generated(rows, 7, positives, seed=0)
+    table = pd.DataFrame(X).add_prefix("e").assign(x=coords[:, 0], y=coords[:, 1], label=y)
+    table.to_parquet(folder / "table.parquet")
+    (folder / "study.toml").write_text(SAMPLES + settings)
+    return folder / "study.toml"
+
+
+def workers(folder):
+    gold = DATA.parent / "studies" / "gold.toml"
+    two, one = (measured(gold, folder / count, "--workers", count)[0] for count in "21")
+    print(f"gold study: {one:.0f} s on one worker, {two:.0f} s on two: {one / two:.2f} times as fast")
+    print(f"the finished study again: {measured(gold, folder / '2')[0]:.1f} s")
+
+
+def plan(folder):
+    settings = f'pairs = 2_000_000, radii = {list(range(0, 5000, 100))}, schemes = ["lpo"], baseline = false'
+    study = study_of(folder, 3000, 1000, f'validation = {{ {settings} }}\nmodels = [{{ type = "ridge" }}]')
+    seconds, driver, _ = measured(study, folder / "run")
+    print(f"100 million folds: {seconds:.0f} s, driver {driver:.0f} MiB")
+    began = time.perf_counter()
+    Journal(folder / "run" / "journal")
+    print(f"checking and indexing their journal, as a resumed run does: {time.perf_counter() - began:.1f} s")
+    print(f"the finished study again: {measured(study, folder / 'run')[0]:.1f} s")
+
+
+def table(folder):
+    for kind, pairs in ("ridge", 50_000), ("knn", 50_000), ("logistic", 50_000), ("forest", 100):
+        settings = f'radii = ["5 km"], schemes = ["lpo"], pairs = {pairs}, baseline = false'
+        study = study_of(folder, 100_000, 500, f'validation = {{ {settings} }}\nmodels = [{{ type = "{kind}" }}]')
+        seconds, driver, worker = measured(study, folder / kind)
+        print(f"100,000 rows, {pairs} pairs, {kind}: {seconds:.0f} s, driver {driver:.0f} MiB, worker {worker:.0f} MiB")
+
+
+def driver(folder, tasks=5000):
+    """Tasks that do nothing, so the driver's CPU (the scheduler's included) is what is measured."""
+    jobs = [
+        Job(key=f"{size:032x}", name="idle", size=size, block=1, work=lambda start, stop: bytes(5000))
+        for size in (10, tasks)
+    ]
+    with Executor(Journal(folder), lambda: local_workers(8)) as executor:
+        executor.run(jobs[:1], "Warming")
+        began, cpu = time.perf_counter(), time.process_time()
+        executor.run(jobs[1:], "Timing")
+        wall, cpu = time.perf_counter() - began, time.process_time() - cpu
+    print(f"driver: {tasks / wall:.0f} tasks a second beside 8 workers here, {tasks / cpu:.0f} a second of its own CPU")
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or ["workers", "plan", "table", "driver"]:
+        with tempfile.TemporaryDirectory() as scratch:
+            {"workers": workers, "plan": plan, "table": table, "driver": driver}[name](Path(scratch))

@@ -1,0 +1,129 @@
+"""Choosing settings inside the folds, by leave-pair-out with the same dead zones.
+
+A search for every pair would cost hundreds of fits a fold. So test rows are binned into cells, and the folds
+of one pair of cells share a search that sees nothing of the dead zone of any row in those cells. It has a
+little less data than the fold, and never a row that the fold may not see.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from deadzone.errors import InputError
+from deadzone.tasks.learners.refit import Refit
+from deadzone.tasks.validation.bitsets import unpack
+from deadzone.tasks.validation.folds import Batches, Folds, Pairs
+from deadzone.tasks.validation.outcomes import PAIR_RECORD, FoldScorer, record_type, score_block
+from deadzone.tasks.validation.zones import Block, Sites
+
+CELLS_ALONG_THE_DIAGONAL = 10
+INNER_PAIRS = 300
+MOST_CANDIDATES = 200
+
+
+@dataclass(frozen=True)
+class Search:
+    """An estimator and lists of values for some of its parameters, of which each fold chooses its own.
+
+    `Search(RidgeClassifier(), {"alpha": [0.1, 10, 1000]})` can stand for a model in `evaluate`.
+    """
+
+    estimator: Any
+    grid: Mapping[str, Sequence[Any]]
+
+    def candidates(self) -> dict[str, Any]:
+        """An estimator for each combination, by its description."""
+        from sklearn.base import clone
+
+        try:
+            return {describe(each): clone(self.estimator).set_params(**each) for each in combinations(self.grid)}
+        except (ValueError, TypeError) as error:
+            raise InputError(str(error)) from None
+
+
+def combinations(grid: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
+    from sklearn.model_selection import ParameterGrid
+
+    if any(len(values) == 0 for values in grid.values()):
+        raise InputError("a list of values to search is empty. Give at least one value.")
+    if len(every := ParameterGrid(dict(grid))) > MOST_CANDIDATES:
+        raise InputError(f"the lists make {len(every):,} combinations. Search at most {MOST_CANDIDATES}.")
+    return list(every)
+
+
+def describe(settings: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name} = {value}" for name, value in settings.items())
+
+
+def best_candidate(routes: Sequence[Refit], sites: Sites, radius: float) -> int:
+    """The route that wins the most inner pairs among the rows that are not barred; the first, on a tie."""
+    labels = routes[0].y
+    allowed = ~unpack(sites.barred, len(labels))
+    pairs = Pairs.of(labels, INNER_PAIRS, routes[0].seed, allowed)
+    if not pairs.size:
+        return 0
+    block = pairs.block(0, pairs.size, sites, radius)
+    weights = 1 / np.bincount(sites.groups)[sites.groups[block.first]] if len(sites.groups) else 1.0
+    # A fold that a candidate cannot be fitted to is lost.
+    wins = [(score_block(route, block, PAIR_RECORD)["halves"].clip(0) * weights).sum() for route in routes]
+    return int(np.argmax(wins))
+
+
+@dataclass(frozen=True, eq=False)
+class Chooser:
+    """The searches of one model at one radius. Each gives a byte: the position of the best route."""
+
+    routes: Sequence[Refit]
+    sites: Sites
+    radius: float
+    cells: np.ndarray  # of each row
+    searches: np.ndarray  # the two cells that each search may not see, as one number, in order
+
+    @classmethod
+    def of(cls, routes: Sequence[Refit], folds: Folds, sites: Sites, radius: float) -> Chooser:
+        if isinstance(folds, Batches) and folds.size < len(folds.order):
+            cells = np.repeat(np.arange(folds.size), np.diff(folds.offsets))[folds.order.argsort()]
+        else:
+            side = np.linalg.norm(np.ptp(sites.axes, axis=1)) / CELLS_ALONG_THE_DIAGONAL or 1.0
+            corners = (sites.axes.T - sites.axes.min(axis=1)) // side
+            cells = np.unique(corners, axis=0, return_inverse=True)[1]
+        tests = folds.rows(0, folds.size) if isinstance(folds, Pairs) else (folds.order, folds.order)
+        return cls(routes, sites, radius, cells, np.unique(_cell_pairs(cells, *tests)))
+
+    def __call__(self, start: int, stop: int) -> bytes:
+        choices = []
+        for search in self.searches[start:stop]:
+            rows = np.flatnonzero(np.isin(self.cells, divmod(search, len(self.cells))))
+            unseen = self.sites.zones(rows, self.radius, np.array([0, len(rows)]))[0]
+            choices.append(best_candidate(self.routes, replace(self.sites, barred=unseen), self.radius))
+        return bytes(choices)
+
+    def searches_of(self, block: Block) -> np.ndarray:
+        second = np.where(block.second < 0, block.first, block.second)
+        return self.searches.searchsorted(_cell_pairs(self.cells, block.first, second))
+
+
+@dataclass(frozen=True, eq=False)
+class ChosenScorer(FoldScorer):
+    """Scores each fold with the route that its search chose."""
+
+    chooser: Chooser
+    routes: Sequence[Refit]
+
+    def __call__(self, start: int, stop: int, choices: bytes = b"") -> bytes:
+        block = self.folds.block(start, stop, self.sites, self.radius)
+        chosen = np.frombuffer(choices.ljust(len(self.chooser.searches), b"\0"), np.uint8)[
+            self.chooser.searches_of(block)
+        ]
+        records = np.empty(len(block), record_type(self.folds))
+        for choice in np.unique(chosen):
+            records[chosen == choice] = score_block(self.routes[choice], block[chosen == choice], records.dtype)
+        return records.tobytes()
+
+
+def _cell_pairs(cells: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.minimum(cells[first], cells[second]) * len(cells) + np.maximum(cells[first], cells[second])

@@ -1,0 +1,146 @@
+"""What is worked out beyond the curves: intervals, paired comparisons, the control and each layer's worth."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+import xarray as xr
+
+from deadzone.storage.journal import Journal
+from deadzone.tasks.validation.folds import Pairs
+from deadzone.tasks.validation.uncertainty import PairDesign, auc_interval, difference_interval
+from deadzone.workflows.jobs import Job
+from deadzone.workflows.validation.auc import AucPlan, Contender
+
+SHUFFLES = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Analyses:
+    """All of them rest on leave-pair-out, and are left out of a plan without it."""
+
+    plan: AucPlan
+    confidence: float | None
+    compare: bool = False
+    control: bool = False
+    importance: bool = False
+
+    @property
+    def jobs(self) -> list[Job]:
+        return [job for plan in (self.plan, *self._controls, self._without_layers) for job in plan.all_jobs]
+
+    def collect(self, journal: Journal) -> xr.Dataset:
+        dataset = self.plan.collect(journal)
+        if self.confidence is not None:
+            dataset = dataset.assign(self._intervals(journal, self.confidence))
+        if self._paired and self.compare:
+            dataset = dataset.assign(self._comparisons(journal)).assign_coords(other=list(self.plan.models))
+        if self._controls:
+            aucs = np.ma.masked_invalid([plan.collect(journal)["auc"].values[:, 0] for plan in self._controls])
+            dataset["control_auc"] = ("model", "radius"), aucs.mean(axis=0).filled(np.nan)
+        if self._layers:
+            layers = list(dict.fromkeys(layer for _, layer in self._layers))
+            dataset = dataset.assign(self._losses(journal, layers)).assign_coords(layer=layers)
+        if chosen := self._chosen(journal):
+            dataset["chosen"] = ("model", "radius"), np.array(chosen)
+        return dataset
+
+    @property
+    def _paired(self) -> bool:
+        return "lpo" in self.plan.schemes
+
+    @cached_property
+    def _design(self) -> PairDesign:
+        plan = self.plan
+        pairs = plan.folds["lpo"]
+        assert isinstance(pairs, Pairs)
+        return PairDesign(pairs, plan.deposits, plan.ground.points(plan.coords), plan.ground)
+
+    def _intervals(self, journal: Journal, confidence: float) -> dict[str, tuple]:
+        plan = self.plan
+        limits = np.full((2, len(plan.models), len(plan.schemes), len(plan.radii)), np.nan)
+        for model, name in enumerate(plan.models if self._paired else ()):
+            for at, radius in enumerate(plan.radii):
+                spread = self._design.spread(plan.outcomes(journal, name, at), radius)
+                limits[:, model, list(plan.schemes).index("lpo"), at] = auc_interval(spread, confidence)
+        return _variables(["ci_low", "ci_high"], ("model", "scheme", "radius"), limits)
+
+    def _difference(self, gaps: np.ndarray, radius: float) -> tuple[float, float, float, float]:
+        spread = self._design.spread(gaps, radius)
+        return spread.mean, *difference_interval(spread, self.confidence or 0.95)
+
+    def _comparisons(self, journal: Journal) -> dict[str, tuple]:
+        """On the pairs that both models scored."""
+        plan, names = self.plan, list(self.plan.models)
+        found = np.full((4, len(names), len(names), len(plan.radii)), np.nan)
+        for at, radius in enumerate(plan.radii):
+            for one, other in combinations(range(len(names)), 2):
+                gaps = plan.outcomes(journal, names[one], at) - plan.outcomes(journal, names[other], at)
+                mean, low, high, p = found[:, one, other, at] = self._difference(gaps, radius)
+                found[:, other, one, at] = -mean, -high, -low, p
+        figures = ["difference", "difference_low", "difference_high", "p_value"]
+        return _variables(figures, ("model", "other", "radius"), found)
+
+    @cached_property
+    def _controls(self) -> list[AucPlan]:
+        """The deposits trade places at random, and so do the negatives. The zones then take as many rows
+        of each class as before, but not the neighbours. Each shuffle gets a part of the pairs."""
+        if not (self.control and self._paired):
+            return []
+        plan = self.plan
+        return [
+            replace(
+                plan,
+                models={f"{name}, control": model for name, model in plan.models.items()},
+                schemes=["lpo"],
+                pairs=-(-plan.folds["lpo"].size // SHUFFLES),
+                seed=(seed := (plan.seed + shuffle) % 2**32),
+                places=plan.sites.shuffled(plan.labels, plan.deposits, seed),
+            )
+            for shuffle in range(1, SHUFFLES + 1)
+        ]
+
+    @cached_property
+    def _layers(self) -> dict[tuple[str, str], str]:
+        """The name of each model without each of its layers."""
+        models = self.plan.models.items() if self.importance and self._paired else ()
+        pairs = [(name, layer) for name, model in models if len(model.layers) > 1 for layer in model.layers]
+        return {(name, layer): f"{name}, without {layer}" for name, layer in pairs}
+
+    @cached_property
+    def _without_layers(self) -> AucPlan:
+        models = {}
+        for (name, layer), reduced in self._layers.items():
+            model = self.plan.models[name]
+            kept = np.delete(np.arange(model.X.shape[1]), model.layers[layer])
+            models[reduced] = Contender(model.candidates, getattr(model.X, "iloc", model.X)[:, kept])
+        return replace(self.plan, models=models, schemes=["lpo"])
+
+    def _losses(self, journal: Journal, layers: list[str]) -> dict[str, tuple]:
+        plan = self.plan
+        found = np.full((3, len(plan.models), len(layers), len(plan.radii)), np.nan)
+        for (name, layer), reduced in self._layers.items():
+            for at, radius in enumerate(plan.radii):
+                gaps = plan.outcomes(journal, name, at) - self._without_layers.outcomes(journal, reduced, at)
+                found[:, list(plan.models).index(name), layers.index(layer), at] = self._difference(gaps, radius)[:3]
+        return _variables(["layer_loss", "layer_loss_low", "layer_loss_high"], ("model", "layer", "radius"), found)
+
+    def _chosen(self, journal: Journal) -> list[list[str]]:
+        """The settings that the searches chose most often, under the first scheme."""
+        plan, rows = self.plan, []
+        if all(len(model.candidates) == 1 for model in plan.models.values()):
+            return []
+        for name, model in plan.models.items():
+            rows.append([""] * len(plan.radii))
+            for at, job in enumerate(plan.jobs[name, next(iter(plan.folds))]):
+                for choice, count in Counter(choices := job.choices(journal)).most_common(1):
+                    rows[-1][at] = f"{list(model.candidates)[choice]} ({count / len(choices):.0%})"
+        return rows
+
+
+def _variables(names: list[str], dimensions: tuple[str, ...], values: np.ndarray) -> dict[str, tuple]:
+    return {name: (dimensions, each) for name, each in zip(names, values, strict=True)}
