@@ -26,6 +26,7 @@ class Context:
     grid: Grid
     earlier: Mapping[str, Recipe]
     selections: Mapping[str, Selection]  # the vector file of each derived layer that has one
+    preview: bool  # the grid is a coarser stand-in for the study's
 
     def layer(self, name: str) -> Recipe:
         if name not in self.earlier:

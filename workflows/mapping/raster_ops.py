@@ -30,7 +30,7 @@ class Mean(Operation):
         from deadzone.tasks.evidence.neighbourhoods import Neighbourhood
 
         around = Neighbourhood.on(context.grid, self.radius, self.shape == "square")
-        if around.halo == (0, 0):
+        if around.halo == (0, 0) and not context.preview:
             raise InputError(f"a radius of {self.radius:g} m is less than one cell. Give metres, or text like '4 km'.")
         return self._recipe(
             context, partial(self._statistic(), around), [context.continuous(self.layer)], halo=around.halo

@@ -74,7 +74,7 @@ class StackPlan:
         recipes = {r.name: _raster_recipe(r, [digest(file) for file in r.files], grid) for r in self.rasters}
         for operation in self.evidence.derived:
             try:
-                recipes[operation.name] = operation.recipe(Context(grid, recipes, self.selections))
+                recipes[operation.name] = operation.recipe(Context(grid, recipes, self.selections, grid != self.grid))
             except InputError as error:
                 raise InputError(f"{self.study}, derived layer '{operation.name}': {error}") from None
         masking = [recipe for name, recipe in recipes.items() if name not in self.evidence.exclude]

@@ -107,11 +107,13 @@ def _plan(run: RunFolder, trained: Stack, columns: Collection[str], inputs: Sequ
             for source in layer.inputs:
                 if source not in derived:
                     provide(source)
-        elif operation and (path := vectors.get(operation.path.stem.casefold())):
+        elif isinstance(operation, VectorOperation) and (path := vectors.get(operation.path.stem.casefold())):
             codes = {"codes": {label: code for code, label in layer.legend.items()}} if layer.legend else {}
             derived[name] = operation.model_copy(update={"path": path, **codes})
         else:
-            alternative = f", or a file named like {operation.path.name}" if operation else ""
+            alternative = (
+                f", or a file named like {operation.path.name}" if isinstance(operation, VectorOperation) else ""
+            )
             raise InputError(
                 f"The study needs the layer '{name}'. Give a grid or band of that name{alternative}. "
                 f"Found: {', '.join([*(raster.name for raster in given.values()), *vectors]) or 'nothing'}."

@@ -154,6 +154,12 @@ def test_codes_used_as_measurements_are_pointed_out(tmp_path):
     assert [note[:6] for note in deadzone.check(study).notes if "looks like category codes" in note] == ["'rock'"]
 
 
+def test_check_previews_a_large_grid_and_counts_its_deposits(tmp_path):
+    fine = 'grid = { resolution = 3 }\nderived = [{ name = "smooth", op = "mean", layer = "mag", radius = 4 }]'
+    notes = " ".join(deadzone.check(small_study(tmp_path / "in", evidence=fine)).notes)
+    assert "2,667 x 4,000 cells of 3 m" in notes and "20 deposits in 20 cells" in notes and "2 times as wide" in notes
+
+
 def test_ties_never_make_the_top_two_percent_a_third_of_the_map(tmp_path, run):
     ready = "".join(f'[[models]]\nname = "{n}"\ntype = "layer"\nfeatures = ["{n}"]\n' for n in ("thirds", "peaked"))
     study = small_study(tmp_path / "in", models=ready)
