@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from deadzone.storage.runs import RunFolder
-from deadzone.tasks.geodesy import parse_crs
+from deadzone.tasks.geodesy import Ground, parse_crs
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 # Okabe and Ito's palette, which colour-blind readers can tell apart; markers serve in grey print.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#7F7F7F")
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">")
+UNITS = {"metre": "m", "degree": "degrees"}
+TALLEST_WITH_ONE_SCALE = 1.5e6  # metres from south to north, on a map whose scale changes with latitude
 STYLE: Any = {
     "font.size": 9,
     "axes.titlesize": 9,
@@ -72,3 +74,15 @@ def on_paper(x: np.ndarray, y: np.ndarray, crs: str) -> tuple[np.ndarray, np.nda
     turned = min([x % 360, (x + 180) % 360 - 180], key=np.ptp)
     stretch = 1 / max(np.cos(np.radians((y.min() + y.max()) / 2)), 0.2)
     return turned if np.ptp(turned) < np.ptp(x) / 2 else x, y, stretch
+
+
+def map_scale(x: np.ndarray, y: np.ndarray, crs: str) -> tuple[str, float | None]:
+    """The axes' unit, and the metres in one of them along x, unless no one scale fits the whole map."""
+    if crs == "local":
+        return "m", 1.0
+    ground = Ground.at(np.column_stack([x, y]), crs)
+    step, middle = (np.ptp(x) or 1) / 1000, np.array([x.mean(), y.mean()])
+    ends = ground.points(middle + np.array([[0, 0], [step, 0]]))
+    scale = float(np.linalg.norm(ends[1] - ends[0])) / step
+    unit = parse_crs(crs).axis_info[0].unit_name
+    return UNITS.get(unit, unit), None if ground.spherical and scale * np.ptp(y) > TALLEST_WITH_ONE_SCALE else scale

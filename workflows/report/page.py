@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 from platform import python_version
@@ -20,8 +21,12 @@ def write_report(folder: RunFolder, results: Results, study: Path) -> Results:
     if not folder.holds(PAGE, FINDINGS, *folder.manifest.outputs):
         from deadzone.workflows.report.html import page_html
 
-        account = _account(folder, results, study)
-        sections = [*account.sections, _further_figures(folder, account), *_provenance(folder, results, study, account)]
+        account = _account(folder, study)
+        sections = [
+            *account.sections,
+            _further(folder, results, account),
+            *_provenance(folder, results, study, account),
+        ]
         made = [replace(each, parts=[part for part in each.parts if _is_made(part, folder)]) for each in sections]
         with folder.publish(FINDINGS) as draft:
             draft.write_bytes("".join(f"{' '.join(line.splitlines())}\n" for line in account.findings).encode())
@@ -32,30 +37,34 @@ def write_report(folder: RunFolder, results: Results, study: Path) -> Results:
     return Results(notes=[*findings, f"The report: {folder.path / PAGE}"])
 
 
-def _account(folder: RunFolder, results: Results, study: Path) -> Account:
-    tables: list[Part] = [Table(title, frame) for title, frame in results.tables.items()]
-    return Account(f"A {folder.manifest.kind} study", [], [Section("Results", tables)], "")
+def _account(folder: RunFolder, study: Path) -> Account:
+    kind = "regression" if folder.manifest.kind == "regression" else "prospectivity"
+    account: Account = import_module(f"deadzone.workflows.report.{kind}").account(folder, study)
+    return account
 
 
 def _is_made(part: Part, folder: RunFolder) -> bool:
     return not isinstance(part, Picture) or folder.holds(part.file)
 
 
-def _further_figures(folder: RunFolder, account: Account) -> Section:
-    placed = {part.file for section in account.sections for part in section.parts if isinstance(part, Picture)}
-    others = [Path(name) for name in sorted(folder.manifest.outputs) if name not in placed]
-    names = [file.stem for file in others if file.match("figures/*.png")]
-    return Section("Further figures", [Picture(name, f"{name}.png") for name in names])
+def _further(folder: RunFolder, results: Results, account: Account) -> Section:
+    """Whatever the run made that has no place of its own."""
+    parts = [part for section in account.sections for part in section.parts]
+    placed = {
+        part.file if isinstance(part, Picture) else part.caption for part in parts if isinstance(part, Picture | Table)
+    }
+    files = [Path(name) for name in sorted(folder.manifest.outputs) if name not in placed]
+    pictures = [Picture(file.stem, file.as_posix()) for file in files if file.match("figures/*.png")]
+    titles = [title for title in results.tables if title not in placed and not title.startswith(account.replaced)]
+    return Section("Further results", [*pictures, *(Table(title, results.tables[title]) for title in titles)])
 
 
 def _provenance(folder: RunFolder, results: Results, study: Path, account: Account) -> list[Section]:
     versions = ", ".join(f"{library} {version(library)}" for library in LIBRARIES)
-    inputs: list[Part] = [
-        f"Files read: {', '.join(folder.manifest.inputs)}. The study, {study.name}:",
-        Listing(study.read_text("utf-8-sig")),
-    ]
+    read = f"{study.name}, below, read these files: {', '.join(folder.manifest.inputs)}."
+    notes = Bullets(results.notes or ["No row or pair was dropped."])
     return [
-        Section("Inputs", inputs),
-        Section("What was dropped, and other notes", [Bullets(results.notes or ["No row or pair was dropped."])]),
-        Section("Methods", [account.methods, Bullets(account.references), f"Python {python_version()}, {versions}."]),
+        Section("Inputs", [read, Listing(study.read_text("utf-8-sig")), *account.inputs]),
+        Section("What was dropped, and other notes", [notes, *account.dropped]),
+        Section("Methods", [account.methods, account.reference, f"Versions: Python {python_version()}, {versions}."]),
     ]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -56,4 +57,7 @@ class Account:
     findings: list[str]
     sections: list[Section]
     methods: str
-    references: list[str] = field(default_factory=list)
+    reference: str
+    inputs: Sequence[Part] = ()
+    dropped: Sequence[Part] = ()
+    replaced: tuple[str, ...] = ()  # how the titles start of the terminal's tables that the sections give in full

@@ -8,11 +8,12 @@ import numpy as np
 import xarray as xr
 
 from deadzone.storage.runs import RunFolder
+from deadzone.tasks.decisions.reach import Reach
 from deadzone.workflows.figures import COLOURS, MARKERS, figure
+from deadzone.workflows.report.panels import PAGE_WIDTH, Frame, Key, handles, panels, shortened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 SCHEMES = {
     "lpo": "Leave-pair-out",
@@ -20,69 +21,114 @@ SCHEMES = {
     "kfold-pooled": "k-fold, pooled",
     "kfold-averaged": "k-fold, averaged",
 }
-PAGE_WIDTH = 7.0  # inches
-MOST_PANELS_IN_A_ROW = 4
+CHANCE: dict[str, Any] = {"color": "0.45", "linewidth": 0.8, "linestyle": ":"}
+BASELINE: dict[str, Any] = {"color": "0.4", "linestyle": "--", "marker": "X"}
+CONTROL: dict[str, Any] = {"color": "black", "linestyle": "--", "linewidth": 1}
+HOLLOW: dict[str, Any] = {"markerfacecolor": "white", "markersize": 5, "linestyle": "none"}
+BAND: dict[str, Any] = {"color": "0.85", "linewidth": 7, "solid_capstyle": "butt"}
+BARS = 24
 
 
 def length_unit(radii: np.ndarray) -> tuple[str, float]:
     return ("km", 1000.0) if radii.max() >= 1000 else ("m", 1.0)
 
 
-def draw_curves(dataset: xr.Dataset, folder: RunFolder) -> None:
-    """The classifiers side by side, and for each of them the schemes side by side."""
-    models, schemes = dataset["model"].values.tolist(), dataset["scheme"].values.tolist()
-    if not folder.holds("figures/auc_by_model.png", "figures/auc_by_model.pdf"):
-        scheme = "lpo" if "lpo" in schemes else schemes[0]
-        with figure(folder, "auc_by_model", (PAGE_WIDTH, max(4.0, 0.2 * len(models) + 1))) as drawn:
-            axes = drawn.subplots()
-            lines = [_curve(axes, dataset.sel(model=name, scheme=scheme), at) for at, name in enumerate(models)]
-            _frame(axes, dataset.sel(scheme=scheme), f"{SCHEMES[scheme]} spatial cross-validation")
-            axes.set(xlabel=_radius_label(dataset), ylabel="AUC")
-            _legend(drawn, lines, models, dataset.sel(scheme=scheme), loc="outside right upper")
-    if len(schemes) > 1 and not folder.holds("figures/auc_by_scheme.png", "figures/auc_by_scheme.pdf"):
-        rows = -(-len(models) // MOST_PANELS_IN_A_ROW)
-        columns = -(-len(models) // rows)
-        with figure(folder, "auc_by_scheme", (PAGE_WIDTH, 2.1 * rows + 0.9)) as drawn:
-            grid = drawn.add_gridspec(rows, columns)
-            for position, name in enumerate(models):
-                axes = drawn.add_subplot(grid[position])
-                lines = [
-                    _curve(axes, dataset.sel(model=name, scheme=each), list(SCHEMES).index(each)) for each in schemes
-                ]
-                _frame(axes, dataset, name)
-                axes.tick_params(labelleft=position % columns == 0)
-            drawn.supxlabel(_radius_label(dataset), size="medium")
-            drawn.supylabel("AUC", size="medium")
-            _legend(drawn, lines, [SCHEMES[each] for each in schemes], dataset, loc="outside upper center", ncols=3)
+def model_looks(dataset: xr.Dataset) -> dict[str, dict[str, Any]]:
+    """Each model's line, the same in every figure."""
+    names = dataset["model"].values.tolist()
+    baselines = dataset["baseline"].values if "baseline" in dataset else [False] * len(names)
+    return {name: BASELINE if baselines[at] else _look(at) for at, name in enumerate(names)}
 
 
-def _radius_label(dataset: xr.Dataset) -> str:
-    return f"Dead-zone radius ({length_unit(dataset['radius'].values)[0]})"
+def draw_curves(dataset: xr.Dataset, folder: RunFolder, reach: Reach, ground: str) -> None:
+    """The classifiers side by side, over the distances of the `ground`; and for each the schemes side by side."""
+    _by_model(dataset, folder, reach, ground)
+    if dataset.sizes["scheme"] > 1 or dataset.sizes["model"] > 1 or "control_auc" in dataset:
+        _by_scheme(dataset, folder)
 
 
-def _curve(axes: Axes, curve: xr.Dataset, position: int) -> Any:
+def _by_model(dataset: xr.Dataset, folder: RunFolder, reach: Reach, ground: str) -> None:
+    schemes, radii, looks = dataset["scheme"].values.tolist(), dataset["radius"].values, model_looks(dataset)
+    scheme = "lpo" if "lpo" in schemes else schemes[0]
+    shown, (unit, metres) = dataset.sel(scheme=scheme), length_unit(radii)
+    end = max(radii.max(), min(reach.quantile(0.98), 1.5 * radii.max() or np.inf)) or 1.0
+    keys = [*((shortened(name, 22), look) for name, look in looks.items()), *_common_keys(shown)]
+    with figure(folder, "auc_by_model", (PAGE_WIDTH, max(4.8, 0.2 * len(keys) + 0.5))) as drawn:
+        drawn.set_layout_engine("none")
+        edges = {"left": 0.09, "right": 0.72, "top": 0.94, "bottom": 0.1, "hspace": 0.1}
+        above, below = drawn.subplots(2, height_ratios=[3.2, 1], gridspec_kw=edges)
+        for name, look in looks.items():
+            _curve(above, shown.sel(model=name), look, shade=min(0.16, 0.4 / len(looks)))
+        _frame(above, end / metres, _lowest(shown))
+        above.set(title=f"{SCHEMES[scheme]} spatial cross-validation", ylabel="AUC")
+        above.tick_params(labelbottom=False)
+        _distances(below, reach, radii.max(), end, metres)
+        below.set(xlim=above.get_xlim(), ylabel=f"% of the\n{ground}")
+        below.set_xlabel(f"Dead-zone radius, and distance to the nearest known deposit ({unit})")
+        drawn.legend(handles(keys), [label for label, _ in keys], loc="upper left", bbox_to_anchor=(0.725, 0.95))
+
+
+def _by_scheme(dataset: xr.Dataset, folder: RunFolder) -> None:
+    models, radii = dataset["model"].values.tolist(), dataset["radius"].values
+    looks = {scheme: _look(list(SCHEMES).index(scheme)) for scheme in dataset["scheme"].values.tolist()}
+    keys = [(SCHEMES[scheme], look) for scheme, look in looks.items()]
+    keys += [("Rows removed at random", CONTROL)] * ("control_auc" in dataset)
+    (unit, metres), lowest = length_unit(radii), _lowest(dataset)
+    frame = Frame(f"Dead-zone radius ({unit})", "AUC", [*keys, *_common_keys(dataset)])
+    with panels(folder, "auc_by_scheme", models, frame, pdf=True) as grid:
+        for name, axes in zip(models, grid, strict=True):
+            for scheme, look in looks.items():
+                _curve(axes, dataset.sel(model=name, scheme=scheme), look | {"markersize": 3}, shade=0.18)
+            if "control_auc" in dataset:
+                axes.plot(radii / metres, dataset["control_auc"].sel(model=name).values, zorder=4, **CONTROL)
+            _frame(axes, radii.max() / metres or 1, lowest)
+            axes.locator_params(nbins=4)
+
+
+def _look(position: int) -> dict[str, Any]:
+    return {"color": COLOURS[position % len(COLOURS)], "marker": MARKERS[position % len(MARKERS)]}
+
+
+def _curve(axes: Axes, curve: xr.Dataset, look: dict[str, Any], shade: float) -> None:
     """Points that rest on a part of the pairs are hollow."""
     radii = curve["radius"].values / length_unit(curve["radius"].values)[1]
     aucs, partial = curve["auc"].values, curve["pairs_skipped"].values > 0
-    look: Any = {"color": COLOURS[position % len(COLOURS)], "marker": MARKERS[position % len(MARKERS)], "zorder": 3}
-    (line,) = axes.plot(radii, aucs, **look)
-    axes.plot(radii[partial], aucs[partial], linestyle="none", markerfacecolor="white", markersize=5, **look)
-    return line
+    axes.plot(radii, aucs, zorder=3, **look)
+    if partial.any():
+        axes.plot(radii[partial], aucs[partial], zorder=3, **look | HOLLOW)
+    if np.isfinite(low := curve["ci_low"].values).sum() > 1:
+        axes.fill_between(radii, low, curve["ci_high"].values, color=look["color"], alpha=shade, linewidth=0)
+    elif np.isfinite(low).any():  # a band needs two radii
+        axes.vlines(radii, low, curve["ci_high"].values, color=look["color"], alpha=2 * shade, linewidth=6)
 
 
-def _frame(axes: Axes, shown: xr.Dataset, title: str) -> None:
-    radii, aucs = shown["radius"].values, shown["auc"].values
-    end = radii.max() / length_unit(radii)[1] or 1
-    lowest = aucs.min(where=~np.isnan(aucs), initial=0.5)
-    axes.axhline(0.5, color="0.55", linewidth=0.8, linestyle=":", zorder=0)
+def _lowest(shown: xr.Dataset) -> float:
+    """The foot of the AUC axis. The wide intervals of points with skipped pairs do not set it."""
+    return float(np.nanmin([0.5, *shown["auc"].values.flat, *shown["ci_low"].values[shown["pairs_skipped"] == 0]]))
+
+
+def _frame(axes: Axes, end: float, lowest: float) -> None:
+    axes.axhline(0.5, zorder=2, **CHANCE)
     axes.grid(axis="y", color="0.92", linewidth=0.6)
-    axes.set(title=title, xlim=(-0.04 * end, 1.04 * end), ylim=(lowest - 0.04, 1.015), axisbelow=True)
+    axes.set(xlim=(-0.04 * end, 1.04 * end), ylim=(lowest - 0.03, 1.015), axisbelow=True)
 
 
-def _legend(drawn: Figure, lines: list[Any], labels: list[str], shown: xr.Dataset, **placement: Any) -> None:
-    from matplotlib.lines import Line2D
+def _distances(axes: Axes, reach: Reach, last: float, end: float, metres: float) -> None:
+    """Bars of equal width, one of which ends at the last radius."""
+    width = last / max(round(BARS * last / end), 1) or end / BARS
+    edges = np.arange(np.ceil(end / width - 1e-9) + 1) * width
+    heights = 100 * np.histogram(reach.distances, edges, weights=reach.shares)[0]
+    colours = np.where(edges[:-1] + width / 2 < last, "0.45", "0.8").tolist()
+    axes.bar(edges[:-1] / metres, heights, width / metres, align="edge", color=colours, edgecolor="white", lw=0.4)
+    axes.text(1, 1, f"{reach.beyond(last):.0%} beyond the last radius", transform=axes.transAxes, ha="right", va="top")
+    axes.set_ylim(0, 1.35 * heights.max() or 1)
+    axes.locator_params("y", nbins=3)
 
-    keys = {"Chance": Line2D([], [], color="0.55", linewidth=0.8, linestyle=":")}
+
+def _common_keys(shown: xr.Dataset) -> list[Key]:
+    keys: list[Key] = [("Chance", CHANCE)]
+    if shown["ci_low"].notnull().any():
+        keys.append((f"{100 * shown.confidence:g}% interval", BAND))
     if ((shown["pairs_skipped"] > 0) & (shown["pairs_scored"] > 0)).any():
-        keys["Some pairs skipped"] = Line2D([], [], color="0.3", marker="o", markerfacecolor="white", linestyle="none")
-    drawn.legend([*lines, *keys.values()], [*labels, *keys], **placement)
+        keys.append(("Some pairs skipped", {"color": "0.3", "marker": "o"} | HOLLOW))
+    return keys

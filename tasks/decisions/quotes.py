@@ -1,0 +1,91 @@
+"""One figure for each model from its whole curve, and what the data allow to be said of it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from deadzone.tasks.decisions.reach import Reach
+from deadzone.tasks.validation.uncertainty import PairDesign, auc_interval, difference_interval
+
+CHANCE = 0.5
+GROUNDS = ("near", "new")
+
+
+@dataclass(frozen=True)
+class Quote:
+    """A model's AUC on one kind of ground. The verdicts allow for the number of models that were tried."""
+
+    auc: float = np.nan
+    ci_low: float = np.nan
+    ci_high: float = np.nan
+    beats_chance: bool = False
+    behind_best: float = np.nan
+    behind_best_p: float = np.nan
+    worse_than_best: bool = False
+    over_baseline: float = np.nan
+    over_baseline_p: float = np.nan
+    beats_baseline: bool = False
+
+
+def usable_radii(complete: np.ndarray) -> int:
+    """How many radii, from the first on, at least half of the models scored in full."""
+    return int(np.sum(np.logical_and.accumulate(complete, axis=1).mean(axis=0) >= 0.5))
+
+
+def radius_weights(reach: Reach, radii: np.ndarray, usable: int) -> np.ndarray:
+    """A row for near the known deposits, and one for new ground, which is NaN without two radii to go on."""
+    weights = np.zeros((len(GROUNDS), len(radii)))
+    weights[0, 0] = 1
+    weights[1] = np.pad(reach.weights(radii[:usable]), (0, len(radii) - usable)) if usable > 1 else np.nan
+    return weights
+
+
+@dataclass(frozen=True, eq=False)
+class Contest:
+    design: PairDesign
+    outcome: Callable[[int, int], np.ndarray]  # of each pair, for a model and a radius by position
+    radii: np.ndarray
+    complete: np.ndarray  # by model and radius: no pair was skipped
+    baseline: int | None
+    confidence: float
+
+    def quotes(self, weights: np.ndarray) -> list[Quote]:
+        """A model that skipped pairs at a radius with any weight gets no figure."""
+        used, models = np.flatnonzero(weights > 0).tolist(), range(len(self.complete))
+        blends = {
+            model: np.sum([weights[at] * self.outcome(model, at) for at in used], axis=0)
+            for model in models
+            if len(used) and self.complete[model, used].all()
+        }
+        radius, level = float(np.sum(weights * self.radii)), 1 - self.confidence
+        spreads = {model: self.design.spread(blend, radius) for model, blend in blends.items()}
+        rivals = [model for model in blends if model != self.baseline]
+        best = max(rivals, key=lambda model: spreads[model].mean, default=None)
+        # Any model may come out ahead by luck, on either kind of ground: Bonferroni's bound covers them all.
+        tries = len(GROUNDS) * max(len(rivals), 1)
+
+        def lead(model: int | None, other: int | None, tests: int) -> tuple[float, float, bool]:
+            if model not in blends or other not in blends or model == other:
+                return np.nan, np.nan, False
+            spread = self.design.spread(blends[model] - blends[other], radius)
+            p = float(np.minimum(difference_interval(spread, self.confidence)[2] * max(tests, 1), 1))
+            return spread.mean, p, bool(spread.mean > 0 and p < level)
+
+        def limits(model: int) -> tuple[float, float, bool]:
+            low, high = auc_interval(spreads[model], self.confidence)
+            return low, high, bool(auc_interval(spreads[model], 1 - level / tries)[0] > CHANCE)
+
+        return [
+            Quote(
+                spreads[model].mean,
+                *limits(model),
+                *lead(None if model == self.baseline else best, model, len(rivals) - 1),
+                *lead(model, self.baseline, len(rivals)),
+            )
+            if model in blends
+            else Quote()
+            for model in models
+        ]

@@ -1,0 +1,158 @@
+"""The tables of a prospectivity report."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from deadzone.storage.runs import RunFolder
+from deadzone.tasks.decisions.rates import are_missed
+from deadzone.workflows.report.decisions import TOP
+from deadzone.workflows.report.findings import ground_names
+from deadzone.workflows.report.ground_figures import shown_radii
+from deadzone.workflows.report.parts import Part, Table
+from deadzone.workflows.report.validated import ValidatedRun
+from deadzone.workflows.report.wording import length, p_value, percent, with_interval
+from deadzone.workflows.validation.auc_tables import FOOTNOTE, summary
+
+MOST_ROWS, TARGETS_SHOWN = 20, 10
+NOT_SHOWN = ["model", "status", "cells", "peak_score", "x", "y"]  # of targets.csv
+
+
+def quote_tables(run: ValidatedRun, quoted: xr.Dataset) -> list[Table]:
+    tables = []
+    for ground, where in ground_names(run).items():
+        quotes = quoted.drop_dims("radius").sel(ground=ground).to_dataframe()
+        if quotes["auc"].isna().all():
+            continue
+        rows = [
+            {
+                "model": quote.Index,
+                f"AUC ({100 * quoted.confidence:g}% interval)": with_interval(quote.auc, quote.ci_low, quote.ci_high),
+                "beats chance": "pairs skipped"
+                if np.isnan(quote.auc)
+                else "yes"
+                if quote.beats_chance
+                else "not clearly",
+                "behind the best": _lead(quote.behind_best, quote.behind_best_p),
+                "ahead of coordinates": _lead(quote.over_baseline, quote.over_baseline_p),
+            }
+            for quote in quotes.sort_values("auc", ascending=False, kind="stable").itertuples()
+        ]
+        frame = pd.DataFrame(rows)
+        tables.append(Table(where.capitalize(), frame.loc[:, (frame != "–").any()]))
+    return tables
+
+
+def rate_table(run: ValidatedRun, rates: xr.Dataset) -> Table:
+    found, columns = rates["prediction_rate"].sel(top=TOP).values, {"model": run.models}
+    for at in shown_radii(run):
+        shares = zip(found[:, at], run.complete[:, at], strict=True)
+        columns[length(run.radii[at], True)] = [percent(share) if whole else "–" for share, whole in shares]
+    columns["trained on"] = list(map(percent, rates["success_rate"].sel(top=TOP).values))
+    caption = f"Deposits in the top {TOP:.0%} of the {run.searched}, by dead-zone radius"
+    return Table(
+        caption + " (– where pairs were skipped)" * (not run.complete.all()), pd.DataFrame(columns), "rates.csv"
+    )
+
+
+def missed_table(run: ValidatedRun) -> Part:
+    own = ~run.dataset["baseline"].values
+    shares = run.shares[own, 0]
+    misses = are_missed(shares, TOP)
+    if not misses.any():
+        return f"No model misses a deposit that it scored at a radius of {length(run.radii[0], True)}."
+    order = np.lexsort((-np.nansum(shares, axis=0), -misses.sum(axis=0)))[: misses.any(axis=0).sum()]
+    places = _with_places(run.deposits[["row", "x", "y"]].iloc[order], ["x", "y"]).astype({"row": str})
+    cells = np.where(misses, np.char.mod("%.0f%%", 100 * shares), np.where(np.isnan(shares), "–", ""))
+    ranks = pd.DataFrame(cells[:, order].T, places.index, np.array(run.models)[own])
+    caption = (
+        f"Missed deposits: the share of the {run.searched} that outranks each, where it is over {TOP:.0%}. "
+        "Rows of the samples count from 0."
+    )
+    return Table(caption, pd.concat([places, ranks], axis=1), "deposits.csv", MOST_ROWS)
+
+
+def target_tables(folder: RunFolder) -> list[Table]:
+    targets = pd.read_csv(folder.path / "targets.csv", converters={"model": str})
+    new = _with_places(targets[targets["status"] == "new"], ["peak_x", "peak_y"])
+    return [
+        Table(
+            f"New targets of {name}",
+            own.drop(columns=NOT_SHOWN).rename(columns=lambda column: column.replace("_km2", " km²").replace("_", " ")),
+            "targets.csv, targets.gpkg",
+            TARGETS_SHOWN,
+        )
+        for name, own in new.groupby("model", sort=False)
+    ]
+
+
+def evidence_table(run: ValidatedRun) -> list[Table]:
+    if "evidence" not in run.dataset:
+        return []
+    evidence = run.dataset["evidence"]
+    columns = {
+        "feature": evidence["feature"].values,
+        "lowest": evidence.min("sample").values,
+        "highest": evidence.max("sample").values,
+        "mean at positives": evidence.values[run.labels].mean(axis=0),
+        "mean at negatives": evidence.values[~run.labels].mean(axis=0),
+        "variogram range": [range_text(run, metres) for metres in run.autocorrelation.ranges],
+    }
+    return [Table("Numeric evidence at the samples, in its own units", pd.DataFrame(columns), most_rows=30)]
+
+
+def range_text(run: ValidatedRun, metres: float) -> str:
+    lags = run.autocorrelation.distances
+    if np.isnan(metres):
+        return "–"
+    if np.isinf(metres):
+        return f"over {length(lags[-1])}"
+    return f"{'under' if metres == lags[0] else 'about'} {length(metres)}"
+
+
+def dropped_tables(folder: RunFolder) -> list[Table]:
+    if not folder.holds("occurrences.csv"):
+        return []
+    listing = pd.read_csv(folder.path / "occurrences.csv").query("status != 'used'")
+    shown = _with_places(listing.drop(columns=["group", "cells"]), ["x", "y"]).sort_values("status", kind="stable")
+    return [Table("Rows that were left out or merged", shown, "occurrences.csv", MOST_ROWS)] * bool(len(shown))
+
+
+def validation_tables(run: ValidatedRun) -> list[Part]:
+    """Those of the terminal, at the radii that a page has room for."""
+    shown = run.dataset.isel(radius=shown_radii(run)).drop_dims("layer", errors="ignore")
+    found = summary(shown, run.dataset.attrs["confidence"])
+    return [*(Table(title, frame) for title, frame in found.tables.items()), *[FOOTNOTE] * (FOOTNOTE in found.notes)]
+
+
+def importance_tables(run: ValidatedRun) -> list[Part]:
+    """For each model, at its first, middle and last radius without skipped pairs."""
+    tables: list[Part] = []
+    for name, complete in zip(run.models, run.complete, strict=True) if "layer_loss" in run.dataset else ():
+        losses = run.dataset[["layer_loss", "layer_loss_low", "layer_loss_high"]].sel(model=name)
+        losses = losses.dropna("layer", how="all").isel(radius=complete)
+        if not losses["layer_loss"].size:
+            continue
+        losses = losses.sortby(-losses["layer_loss"].mean("radius"))
+        columns = {"layer": losses["layer"].values.tolist()}
+        for at in sorted({0, complete.sum() // 2, complete.sum() - 1}):
+            figures = losses.isel(radius=at).to_array().values.T
+            columns[length(losses["radius"].values[at], True)] = [
+                with_interval(loss, low, high, "z.3f") for loss, low, high in figures
+            ]
+        caption = f"AUC that '{name}' loses without each layer, with intervals. Layers that overlap hide each other."
+        tables.append(Table(caption, pd.DataFrame(columns), "importance.csv"))
+    return tables
+
+
+def _lead(difference: float, p: float) -> str:
+    test = "" if np.isnan(p) else f" (p {'' if p < 0.001 else '= '}{p_value(p)})"
+    return "–" if np.isnan(difference) else f"{difference:z.3f}{test}".replace("-", "−")
+
+
+def _with_places(table: pd.DataFrame, axes: list[str]) -> pd.DataFrame:
+    """Coordinates to a metre or so, without thousands marks, so that they can be pasted into a GIS."""
+    decimals = 5 if not (table[axes].abs() > 360).any(axis=None) else 0
+    return table.assign(**{axis: table[axis].map(f"{{:.{decimals}f}}".format) for axis in axes})

@@ -1,0 +1,38 @@
+"""Numbers and names as a sentence has them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+
+
+def length(metres: float, exact: bool = False) -> str:
+    """To two digits, but a radius is `exact`."""
+    rounded = metres if exact else float(f"{metres:.2g}")
+    return f"{rounded / 1000:,.10g} km" if rounded >= 1000 else f"{rounded:.10g} m"
+
+
+def percent(share: float) -> str:
+    """Only none is 0%, and only all is 100%."""
+    if math.isnan(share):
+        return "–"
+    return "under 1%" if 0 < share < 0.005 else "over 99%" if 0.995 <= share < 1 - 1e-9 else f"{share:.0%}"
+
+
+def listed(names: Iterable[str], joint: str = "and") -> str:
+    *first, last = (f"'{name}'" for name in names)
+    return f"{', '.join(first)} {joint} {last}" if first else last
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def with_interval(value: float, low: float, high: float, form: str = ".2f") -> str:
+    if math.isnan(value):
+        return "–"
+    return (f"{value:{form}}" + ("" if math.isnan(low) else f" ({low:{form}} to {high:{form}})")).replace("-", "−")
+
+
+def p_value(p: float) -> str:
+    return "–" if math.isnan(p) else "< 0.001" if p < 0.001 else f"{p:.3f}"
