@@ -29,8 +29,3 @@ def vectorised(function: Kernel) -> Kernel:
 def lean(function: Kernel) -> Kernel:
     """As `compiled`, for a kernel that allocates no array: calls then count no references."""
     return compiled(function, fastmath={"contract"}, _nrt=False)
-
-
-def inlined(function: Kernel) -> Kernel:
-    """As `lean`, for a short-lived call whose many arrays would cost more to pass than to use."""
-    return compiled(function, fastmath={"contract"}, _nrt=False, forceinline=True)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from deadzone.tasks.compiled import compiled, inlined, lean
+from deadzone.tasks.compiled import compiled, lean
 from deadzone.tasks.learners.nodes import (
     BRANCH,
     CONSTANT,
@@ -65,7 +65,7 @@ def plant(draws: np.ndarray, positives: int, lists: Lists) -> None:
         span[0], span[1], span[2] = WHOLE, 0, len(draws)
 
 
-@inlined
+@lean
 def _refresh(level: int, feature: int, lists: Lists) -> int:
     """Filter a feature's list into this level's own, with its running sums. Gives its length."""
     span = lists.spans[level, feature]
@@ -82,7 +82,7 @@ def _refresh(level: int, feature: int, lists: Lists) -> int:
     return span[2]
 
 
-@inlined
+@lean
 def cut(level: int, feature: int, total: Any, rules: Rules, lists: Lists) -> Cut:
     size = _refresh(level, feature, lists)
     if size < rules.split:
@@ -103,7 +103,7 @@ def cut(level: int, feature: int, total: Any, rules: Rules, lists: Lists) -> Cut
     return Cut(gain(left[first], total, rules.odds), feature, threshold, skipped + first + 1, left[first])
 
 
-@inlined
+@lean
 def enter(level: int, chosen: Cut, goes_left: bool, lists: Lists) -> None:
     """Make one child the node."""
     span, weights = lists.spans[level, chosen.feature], lists.weights[level]

@@ -25,7 +25,7 @@ from deadzone.tasks.learners.nodes import (
 from deadzone.tasks.validation.bitsets import holds
 
 LISTED_BELOW_ONE_IN = 8
-LANES = 16
+LANES = 64
 LENGTH, POSITIVES, MEMBERS, LISTED = range(4)
 HIGHEST = np.int32(2**31 - 1)
 
@@ -54,7 +54,7 @@ def load(X: np.ndarray, numbers: np.ndarray, excluded: np.ndarray, columns: Colu
 
 
 @lean
-def _close(level: int, length: int, columns: Columns) -> None:
+def _close(level: Any, length: Any, columns: Columns) -> None:
     weights = columns.weights[level, length:]
     for position in range(LANES):
         weights[position] = 0

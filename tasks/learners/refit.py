@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -18,6 +19,7 @@ from deadzone.tasks.validation.zones import Block
 
 BYTES_FOR_A_BLOCK = 32 * 2**20
 LARGEST_BLOCK = 2**15
+Scorer = Callable[[Any], np.ndarray]
 
 
 @dataclass(eq=False)
@@ -28,7 +30,7 @@ class Refit:
     X: Any
     y: np.ndarray
     seed: int
-    _last_fit: tuple[np.ndarray, Any] | None = field(default=None, init=False, repr=False)
+    _last_fit: tuple[np.ndarray, Scorer] | None = field(default=None, init=False, repr=False)
 
     name: ClassVar[str] = "refit"
 
@@ -52,29 +54,26 @@ class Refit:
         for position in range(len(block)):
             sharing.setdefault(block.excluded(position).tobytes(), []).append(position)
         for positions in sharing.values():
-            fitted = self.fit_without(block.excluded(positions[0]))
+            scorer = self.fit_without(block.excluded(positions[0]))
             first, second = block.first[positions], block.second[positions]
-            scores = self._scores(fitted, first if second[0] < 0 else np.r_[first, second])
+            scores = self._scores(scorer, first if second[0] < 0 else np.r_[first, second])
             if second[0] >= 0:
                 higher, lower = scores.reshape(2, -1)
                 scores = np.greater(higher, lower).astype(float) - np.less(higher, lower)
             margins[positions] = scores
         return margins
 
-    def fit_without(self, excluded: np.ndarray) -> Any:
+    def fit_without(self, excluded: np.ndarray) -> Scorer:
         """The last fit is kept: the cells of one deposit follow each other, and share a training set."""
         last = self._last_fit
         if last is None or not np.array_equal(last[0], excluded):
-            last = self._last_fit = excluded, self._fit(excluded)
+            rows = np.flatnonzero(~unpack(excluded, len(self.y)))
+            last = self._last_fit = excluded, self.train(rows, int(fold_seed(self.own_seed, excluded)) >> 33)
         return last[1]
 
-    def _fit(self, excluded: np.ndarray) -> Any:
-        train = np.flatnonzero(~unpack(excluded, len(self.y)))
-        estimator = self.reference
-        if self._random_states:
-            state = int(fold_seed(self.own_seed, excluded)) >> 33
-            estimator = clone(estimator).set_params(**dict.fromkeys(self._random_states, state))
-        return fit(estimator, self._rows(train), self.y[train])
+    def train(self, rows: np.ndarray, random_state: int) -> Scorer:
+        estimator = clone(self.reference).set_params(**dict.fromkeys(self._random_states, random_state))
+        return partial(score, fit(estimator, self._rows(rows), self.y[rows]))
 
     @cached_property
     def reference(self) -> Any:
@@ -105,9 +104,9 @@ class Refit:
     def _rows(self, rows: np.ndarray) -> Any:
         return self.X.iloc[rows] if hasattr(self.X, "iloc") else self.X[rows]
 
-    def _scores(self, fitted: Any, rows: np.ndarray) -> np.ndarray:
+    def _scores(self, scorer: Scorer, rows: np.ndarray) -> np.ndarray:
         features = self._rows(rows)
-        scores = score(fitted, features)
+        scores = scorer(features)
         if np.isnan(scores).any():
             raise ValueError("the model scored a test row as NaN")
         # A matrix product can round equal rows differently, but they have to tie.
@@ -130,7 +129,7 @@ class FastPath(Refit):
     def accepts(cls, estimator: Any, rows: int) -> bool:
         defaults = type(estimator)().get_params()
         return all(
-            name in cls.settings or (np.ndim(value) == 0 and value == defaults[name])
+            name in cls.settings or (name in defaults and _same(value, defaults[name]))
             for name, value in estimator.get_params().items()
         )
 
@@ -182,6 +181,10 @@ class FastPath(Refit):
         if (declined := np.isnan(margins)).any():
             margins[declined] = super().margins(block[declined])
         return margins
+
+
+def _same(value: Any, default: Any) -> bool:
+    return value is default or (np.ndim(value) == 0 and bool(value == default))
 
 
 def class_weights(setting: Any) -> tuple[float, float] | None:

@@ -19,6 +19,8 @@ FAST_PATHS = {
     "sklearn.RandomForestClassifier": "forest.Forest",
     "sklearn.ExtraTreesClassifier": "forest.ExtraTrees",
     "sklearn.KernelRidge": "kernel_ridge.KernelRidge",
+    "lightgbm.LGBMClassifier": "boosters.LightGbm",
+    "xgboost.XGBClassifier": "boosters.XgBoost",
     "deadzone.ReadyScore": "routes.Ready",
 }
 
@@ -57,6 +59,8 @@ def _fast_path(estimator: Any) -> type[FastPath] | None:
 
 
 def _finite_numbers(X: Any) -> np.ndarray | None:
+    if any(dtype == "category" for dtype in getattr(X, "dtypes", ())):  # which a booster would treat as such
+        return None
     try:
         values = np.array(X, dtype=float, order="C")
     except (TypeError, ValueError):

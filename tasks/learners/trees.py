@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from deadzone.tasks.compiled import compiled, inlined, lean
+from deadzone.tasks.compiled import compiled, lean
 from deadzone.tasks.learners import best_cuts, random_cuts
 from deadzone.tasks.learners.nodes import (
     BRANCH,
@@ -74,7 +74,7 @@ def _bootstrap(state: Any, count: int, positives: int, chance: float, draws: np.
     return (np.uint64(drawn) << HALF) + np.uint64((count or rows) - drawn)
 
 
-@inlined
+@lean
 def _split(level: int, state: Any, total: Any, rules: Rules, scratch: Scratch) -> Cut:
     """As in scikit-learn, a constant feature counts as drawn, but drawing goes on until one is not constant."""
     features = scratch.features
@@ -104,7 +104,7 @@ def _is_leaf(total: Any, depth: int, rules: Rules) -> bool:
     return total & LOW == 0 or total >> HALF == 0 or depth >= rules.depth
 
 
-@inlined
+@lean
 def _descend(
     level: Any, state: Any, total: Any, depth: int, cut: Cut, goes_left: bool, rules: Rules, scratch: Scratch
 ) -> tuple[Any, Any]:

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from lightgbm import LGBMClassifier
 from plain_loop import Case, awkward_case, belt, scorer_of
 from scipy.optimize import nnls
 from scipy.spatial.distance import cdist
@@ -19,6 +20,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 from sklearn.utils import compute_sample_weight
+from xgboost import XGBClassifier
 
 from deadzone.tasks.learners import knn, ridge
 from deadzone.tasks.learners.routes import choose_route
@@ -112,6 +114,22 @@ def test_kernel_ridge(seed, alpha, gamma):
     assert_same_folds(awkward_case(seed, scales=0), model, scorer_of(model), 1e-7)
 
 
+@pytest.mark.parametrize(
+    "model",
+    [
+        LGBMClassifier(n_estimators=9, n_jobs=1, verbose=-1, subsample=0.7, subsample_freq=1, scale_pos_weight=3),
+        XGBClassifier(n_estimators=9, n_jobs=1, subsample=0.7, colsample_bytree=0.7, max_depth=3),
+    ],
+    ids=["lightgbm", "xgboost"],
+)
+def test_bare_boosters_give_their_wrappers_digits(model):
+    X, y, coords = belt()
+    case = Case(X, y == 1, coords, None, 5000)
+    (bare, _, ours), (wrapped, _, theirs) = (case.ours(each, "loo") for each in (model, make_pipeline(model)))
+    assert (bare.name, wrapped.name) == ("bare refit", "refit")
+    assert ours.tolist() == theirs.tolist() and len(set(ours["score"])) > 9
+
+
 def after_scaler(scorer):
     def scaled(X, y, tests):
         scaler = StandardScaler().fit(X)
@@ -172,6 +190,8 @@ class OwnRidge(RidgeClassifier):
     "model",
     [
         OwnRidge(),
+        LGBMClassifier(class_weight="balanced"),
+        LGBMClassifier(extra_trees=True),
         make_pipeline(StandardScaler(with_std=False), RidgeClassifier()),
         make_pipeline(StandardScaler(), RidgeClassifier(fit_intercept=False)),
         make_pipeline(StandardScaler(), KernelRidge(kernel="rbf")),
