@@ -1,5 +1,7 @@
 """The command line."""
 
+import atexit
+import gc
 import signal
 import sys
 from enum import StrEnum
@@ -110,6 +112,10 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that batch jobs are cancelled
     if hasattr(signal, "SIGHUP"):
         signal.signal(signal.SIGHUP, signal.SIG_IGN)  # a study outlives a dropped connection
+    # Most objects here are made by imports and live to the end: looking through them again and again,
+    # and once more on the way out, would take a second.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="deadzone")
     except SystemExit as stop:

@@ -29,7 +29,7 @@ def measured(study, out, *options):
     driver = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     while driver.poll() is None:
         with suppress(psutil.Error):
-            for process in driver, *driver.children():
+            for process in driver, *driver.children(recursive=True):
                 peaks[process.pid] = max(peaks.get(process.pid, 0), process.memory_info().rss / 2**20)
         time.sleep(0.1)
     assert driver.returncode == 0, command

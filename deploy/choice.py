@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from deadzone.deploy.batch import batch_workers
 from deadzone.deploy.local import local_workers
+from deadzone.deploy.nursery import start_nursery
 from deadzone.deploy.queues import Queue
 from deadzone.deploy.scheduler import scheduler_address, scheduler_workers
 from deadzone.deploy.workers import Workers
@@ -26,8 +27,9 @@ def choose_workers(
     workers: int | None = None,
     scheduler: str | None = None,
     cluster: Queue | None = None,
+    soon: bool = True,
 ) -> Connect:
-    """Check the options now; start nothing until the result is called."""
+    """Check the options now; start no cluster until the result is called. `soon`: it most likely will be."""
     options = {"client": client, "workers": workers, "scheduler": scheduler, "cluster": cluster}
     if len(given := [name for name, value in options.items() if value is not None]) > 1:
         raise InputError(f"{' and '.join(given)} each say where tasks run. Give only one of them.")
@@ -37,4 +39,8 @@ def choose_workers(
         return lambda: nullcontext(Workers(client))
     if scheduler is not None:
         return partial(scheduler_workers, scheduler_address(scheduler))
-    return partial(local_workers, workers) if cluster is None else partial(batch_workers, cluster)
+    if cluster is not None:
+        return partial(batch_workers, cluster)
+    if soon:
+        start_nursery()
+    return partial(local_workers, workers)

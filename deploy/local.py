@@ -1,16 +1,15 @@
 """A cluster of worker processes on this machine, on loopback only."""
 
 import logging
-import signal
 import sys
 import time
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from importlib.machinery import ModuleSpec
-from multiprocessing import resource_tracker
 from pathlib import Path
 
+from deadzone.deploy.nursery import START_METHOD, ctrl_c_blocked, start_nursery
 from deadzone.deploy.workers import OWN_CLUSTER, Demand, Workers
 from deadzone.errors import RunError
 
@@ -32,15 +31,16 @@ class LocalWorkers(Workers):
 @contextmanager
 def local_workers(count: int | None = None) -> Iterator[Workers]:
     """One single-threaded worker for each core, unless told how many."""
+    start_nursery()
     import dask
     from dask.system import CPU_COUNT
     from distributed import Client, LocalCluster
 
     with ExitStack() as stack:
-        stack.enter_context(dask.config.set(OWN_CLUSTER))
+        stack.enter_context(dask.config.set(OWN_CLUSTER | {"distributed.worker.multiprocessing-method": START_METHOD}))
         stack.enter_context(_main_script_hidden())
         try:
-            with _ctrl_c_blocked():
+            with ctrl_c_blocked():
                 cluster = LocalCluster(
                     n_workers=count or CPU_COUNT,
                     threads_per_worker=1,
@@ -53,20 +53,6 @@ def local_workers(count: int | None = None) -> Iterator[Workers]:
         except RuntimeError as error:
             raise RunError(f"The local workers did not start: {error.__cause__ or error}") from error
         yield LocalWorkers(stack.enter_context(Client(cluster, set_as_default=False)))
-
-
-@contextmanager
-def _ctrl_c_blocked() -> Iterator[None]:
-    """Threads and processes started here inherit the block, so only the driver hears Ctrl-C."""
-    if sys.platform == "win32":
-        yield
-        return
-    resource_tracker.ensure_running()  # starting it would lift the block
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 @contextmanager

@@ -102,6 +102,12 @@ class RunFolder:
             draft.write_text(json.dumps(asdict(self.manifest), indent=1), "utf-8")
 
 
+def is_finished(path: Path) -> bool:
+    with suppress(InputError):
+        return RunFolder.read(path).manifest.finished
+    return False
+
+
 def is_running(path: Path) -> bool:
     """Whether a live process holds this run folder."""
     with suppress(Timeout), FileLock(path / LOCK, timeout=0):

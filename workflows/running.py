@@ -15,7 +15,7 @@ from deadzone.deploy.queues import Queue
 from deadzone.errors import InputError, RunError
 from deadzone.storage.journal import Journal
 from deadzone.storage.keys import content_key
-from deadzone.storage.runs import RunFolder
+from deadzone.storage.runs import RunFolder, is_finished
 from deadzone.workflows.executor import Executor
 from deadzone.workflows.kinds import Plan, kind_of, module_of
 from deadzone.workflows.progress import screen_reporter
@@ -51,7 +51,9 @@ def run(
     path = Path(study)
     target = Path(out) if out is not None else Path("runs") / path.stem
     queue = None if cluster is None else _queue(Path(cluster), target)
-    connect = choose_workers(client=client, workers=workers, scheduler=scheduler, cluster=queue)
+    connect = choose_workers(
+        client=client, workers=workers, scheduler=scheduler, cluster=queue, soon=not is_finished(target)
+    )
     kind = kind_of(path)
     plan: Plan = module_of(kind).prepare(path)
     fingerprint = content_key(plan.fingerprint, version("deadzone"))

@@ -85,7 +85,7 @@ def disturbed(study, out, seconds, seed):
             process.wait(random.uniform(0.1, 0.9) * seconds / (1 + len(kills)))
         if process.poll() is not None:
             break
-        workers = [each for each in psutil.Process(process.pid).children() if _is_worker(each)]
+        workers = workers_of(process)
         if victim == "worker" and workers:
             with suppress(psutil.NoSuchProcess):
                 workers[random.integers(len(workers))].kill()
@@ -99,6 +99,7 @@ def disturbed(study, out, seconds, seed):
     return kills
 
 
-def _is_worker(process):
+def workers_of(process):
+    """They are forked from a child of the driver."""
     with suppress(psutil.Error):
-        return "spawn_main" in " ".join(process.cmdline())
+        return [worker for child in psutil.Process(process.pid).children() for worker in child.children()]
