@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ class Folds:
     """The rows' folds and weights, and how to run LightGBM on them."""
 
     fold: np.ndarray
+    place: np.ndarray  # the first row at each row's place
     weight: np.ndarray
     seed: int
     threads: int
@@ -23,6 +24,12 @@ class Folds:
     @property
     def count(self) -> int:
         return int(self.fold.max()) + 1
+
+    def keeping_places_whole(self) -> Folds:
+        """Among rows at one place, the mean of the others betrays a row's own target. Trees that learn this
+        would pass a test on other rows of that place."""
+        kept, fold = np.unique(self.fold[self.place], return_inverse=True)
+        return replace(self, fold=fold) if len(kept) > 1 else self
 
     @property
     def lightgbm(self) -> dict[str, Any]:

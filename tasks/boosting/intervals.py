@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import isotonic_regression
 from scipy.special import ndtri
 
@@ -36,7 +37,8 @@ class Intervals:
         import lightgbm
 
         random = np.random.default_rng(folds.seed)
-        rows = random.permutation(np.flatnonzero(folds.weight > 0.01))[:MOST_ROWS]
+        rows = random.permutation(np.flatnonzero(folds.weight > 0.01))
+        rows = rows[np.argsort(pd.factorize(folds.place[rows])[0], kind="stable")][:MOST_ROWS]  # places stay whole
         sizes = np.abs(errors) + 1e-9
         trees, least = None, sizes[rows].mean()
         if len(rows) >= FEWEST_ROWS_TO_SHAPE:

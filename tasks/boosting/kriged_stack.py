@@ -43,15 +43,16 @@ class KrigedStack:
         root = np.sqrt(folds.weight)
         self._blend = nnls((members * root).T, y * root)[0]
         blend, self.clues = self._clues(rows, members, variances, folds.fold)
-        self._last = FoldTrees.fit(self.clues, y - blend, categories, folds, **_last_trees(len(y)))
-        self.left_out = blend + self._last.out_of_fold(self.clues, folds.fold)
+        whole, self._folds = folds.keeping_places_whole(), folds.count
+        self._last = FoldTrees.fit(self.clues, y - blend, categories, whole, **_last_trees(len(y)))
+        self.left_out = blend + self._last.out_of_fold(self.clues, whole.fold)
         self.unexplained = self._residuals[min(1, len(trends) - 1), NEW]  # by a linear trend
         self._residuals = self._residuals[:, [NEW]]
 
     def predict(self, rows: View) -> tuple[np.ndarray, np.ndarray]:
         """The predictions, and the features that the last trees saw."""
         fold = np.full(len(rows.trees), NEW)
-        members, variances = self._members(rows, self._trends(rows, len(self._last.boosters))[:, NEW], fold)
+        members, variances = self._members(rows, self._trends(rows, self._folds)[:, NEW], fold)
         blend, clues = self._clues(rows, members, variances, fold)
         return blend + self._last.each(clues).mean(axis=0), clues
 

@@ -11,19 +11,21 @@ import numpy as np
 import pandas as pd
 from joblib import effective_n_jobs
 from scipy.optimize import nnls
+from scipy.sparse.csgraph import connected_components
 from sklearn.utils import check_random_state
 
 from deadzone.errors import InputError
 from deadzone.tasks.boosting.cross_fitting import Folds
 from deadzone.tasks.boosting.intervals import Intervals
 from deadzone.tasks.boosting.kriged_stack import KrigedStack
-from deadzone.tasks.boosting.neighbours import nearest, nearest_others, neighbour_count, search_tree
+from deadzone.tasks.boosting.neighbours import Weights, nearest, nearest_others, neighbour_count, search_tree
 from deadzone.tasks.boosting.spatial_estimator import Rows, SpatialRegressor
 from deadzone.tasks.boosting.views import Viewpoint, Warp
 
 USUAL_NEIGHBOURS, MOST_NEIGHBOURS = 24, 64
 FOLDS = 5
 PERIODS = 10
+LINKS, LARGEST_PLACE = 8, 200  # rows linked to no others through their nearest few count as one place
 ROWS_PREDICTED_AT_ONCE = 32_768
 
 
@@ -77,7 +79,10 @@ class KrigingBoostRegressor(SpatialRegressor):
         self._count, self._tree = min(count, len(rows) - 1), search_tree(rows.points)
         distances, neighbours = _training_neighbours(rows.points, self._count, times)
         self._viewpoint = Viewpoint.of(rows, distances[:, -1], self._is_category, self._is_coordinate)
-        view, folds = self._viewpoint.view(rows.features, rows.points, distances, neighbours), self._folds(rows, times)
+        view, folds = (
+            self._viewpoint.view(rows.features, rows.points, distances, neighbours),
+            self._folds(rows, neighbours, times),
+        )
         for warp in dict.fromkeys([Warp.of(y, symmetric=False), Warp.of(y)]):
             self._stacks.append((warp, KrigedStack(view, warp(y), self._viewpoint, folds)))
         left_out = self._undone([stack.left_out for _, stack in self._stacks])
@@ -132,21 +137,39 @@ class KrigingBoostRegressor(SpatialRegressor):
         above = (self._shares[:, None] * undone).sum(axis=0)
         return warp.low + (above if warp.origin is None else np.maximum(above, 0))
 
-    def _folds(self, rows: Rows, times: np.ndarray | None) -> Folds:
+    def _folds(self, rows: Rows, neighbours: np.ndarray, times: np.ndarray | None) -> Folds:
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        place = np.random.default_rng(seed).permutation(len(rows))
+        rank = np.random.default_rng(seed).permutation(len(rows))
         if times is not None:
-            place = np.lexsort([place, times]).argsort()
-        fold = place * min(FOLDS, len(rows)) // len(rows)
-        return Folds(fold, rows.weight / rows.weight.mean(), seed, effective_n_jobs(self.n_jobs))
+            rank = np.lexsort([rank, times]).argsort()
+        fold = rank * min(FOLDS, len(rows)) // len(rows)
+        return Folds(
+            fold,
+            _places(rows.points, neighbours),
+            rows.weight / rows.weight.mean(),
+            seed,
+            effective_n_jobs(self.n_jobs),
+        )
 
 
 def _in_order_of_place(rows: Rows) -> tuple[Rows, np.ndarray]:
     """Distinct rows in an order that their order in the table does not affect, near ones together."""
     distinct, sources = rows.distinct()
     order = np.lexsort([*distinct.features.T, distinct.y, *distinct.points.T])
+    # Rows at one place are shuffled: in order of target, a row's nearest neighbours would betray its rank.
+    order = order[np.lexsort([np.random.default_rng(0).permutation(len(order)), *distinct.points[order].T])]
     order = order[search_tree(distinct.points[order]).indices]
     return distinct[order], sources[order]
+
+
+def _places(points: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
+    """For each row, the first row at its very point, or of its small and isolated cluster, such as one pit."""
+    links = neighbours[:, :LINKS]
+    cluster = connected_components(Weights(links, np.ones(links.shape)).matrix(), directed=False)[1]
+    small = np.bincount(cluster)[cluster] <= min(LARGEST_PLACE, len(points) // 4)
+    point = np.unique(points, axis=0, return_inverse=True)[1]
+    _, first, place = np.unique(np.where(small, -1 - cluster, point), return_index=True, return_inverse=True)
+    return first[place]
 
 
 def _ranks(time: Any, rows: int) -> np.ndarray:

@@ -18,6 +18,7 @@ USUAL_SPREAD = (1e-2, 1e12)
 # The power of the target's unit that each of these settings is in.
 UNITS = {"reg_alpha": 1, "max_delta_step": 1, "min_split_gain": 2, "gamma": 2}
 SET_BY_THE_LOSS = ("objective", "base_score")
+STARTING_POINTS = {"init_score", "init_model", "base_margin", "xgb_model"}
 
 
 class _MoranBooster(SpatialRegressor):
@@ -82,12 +83,14 @@ class _MoranBooster(SpatialRegressor):
         """Fit the trees. `eval_set`, a list of (X, y), is only scored; `fit_params` go to the library's `fit`."""
         self.check_settings()
         settings = self._booster_settings()
+        for name in fit_params.keys() & STARTING_POINTS:
+            raise InputError(f"'{name}' is not supported: the trees learn a rescaled target. Fit the residual instead.")
         rows = self._training_rows(X, y, sample_weight)
         objective = self._prepare_loss(rows)
         if objective is not None:
             rows, settings["objective"] = objective
         settings |= {name: settings[name] / self.target_scale_ ** UNITS[name] for name in UNITS if settings.get(name)}
-        pairs = [eval_set] if isinstance(eval_set, tuple) and np.ndim(eval_set[-1][0]) == 0 else eval_set or []
+        pairs = _watched_pairs(eval_set, fit_params)
         watched = [(self._new_rows(X)[0], self._scaled(self._target(y, len(X)))) for X, y in pairs]
         if settings.get("early_stopping_rounds") and not watched:
             raise InputError("Early stopping needs rows to watch. Pass eval_set=[(X_valid, y_valid)] to fit.")
@@ -150,6 +153,14 @@ class _MoranBooster(SpatialRegressor):
 
     def _boost(self, settings: dict, features: np.ndarray, y: np.ndarray, watched: list, options: dict) -> Any:
         raise NotImplementedError
+
+
+def _watched_pairs(eval_set: Any, fit_params: dict[str, Any]) -> list[tuple[Any, Any]]:
+    """Each (X, y), however the libraries let it be given. They have to be coded and rescaled like the training rows."""
+    if "eval_X" in fit_params:
+        X, y = fit_params.pop("eval_X"), fit_params.pop("eval_y", None)
+        return list(zip(X, y, strict=True)) if isinstance(X, tuple) else [(X, y)]
+    return [eval_set] if eval_set and hasattr(eval_set[0], "shape") else list(eval_set or [])
 
 
 class MoranLGBMRegressor(_MoranBooster):

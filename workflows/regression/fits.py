@@ -26,9 +26,13 @@ class Predictor:
     recipe: Recipe
     train: Rows
 
+    @classmethod
+    def of(cls, recipe: Recipe, train: Rows) -> Predictor:
+        return cls(recipe, train.only(recipe.columns))
+
     @property
     def key(self) -> str:
-        return content_key(self.recipe.key, self.train.only(self.recipe.columns).key)
+        return content_key(self.recipe.key, self.train.key)
 
     @cached_property
     def model(self) -> Any:

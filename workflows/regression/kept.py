@@ -26,6 +26,11 @@ class KeptModels:
     time: str | None  # the column of dates
     date_order: Any
     usual_gap: float  # metres to the nearest training row, that few test rows exceed
+    covered: dict[str, float]  # the share of the test rows that each model's intervals held
+
+    @property
+    def crs(self) -> str:
+        return next(iter(self.recipes.values())).crs
 
     def write(self, folder: RunFolder) -> None:
         settings = {name: value for name, value in vars(self).items() if name != "train"}
@@ -50,4 +55,4 @@ class KeptModels:
         if only is not None and only not in self.recipes:
             raise InputError(f"The study has no model '{only}'. {suggestion(only, self.recipes)}")
         chosen = {name: recipe for name, recipe in self.recipes.items() if only in (None, name)}
-        return {name: Predictor(recipe, self.train.only(recipe.columns)) for name, recipe in chosen.items()}
+        return {name: Predictor.of(recipe, self.train) for name, recipe in chosen.items()}

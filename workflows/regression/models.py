@@ -84,7 +84,7 @@ TYPES = {
     "xgboost": replace(_XGBOOST, space=BOOSTER_SPACE, fixed={"moran_weight": 0}),
     "mi-lightgbm": replace(_LIGHTGBM, space=BOOSTER_SPACE | MORAN_SPACE),
     "mi-xgboost": replace(_XGBOOST, space=BOOSTER_SPACE | MORAN_SPACE),
-    "kriging-boost": ModelType("kriging_boost.KrigingBoostRegressor", ("lightgbm",), version=2),
+    "kriging-boost": ModelType("kriging_boost.KrigingBoostRegressor", ("lightgbm",), version=3),
     "gpr": ModelType("gaussian_process.GPRegressor", ("torch", "gpytorch"), by_epoch=True),
     "pe-gnn": ModelType(
         "pe_gnn.PEGNNRegressor",

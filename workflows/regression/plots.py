@@ -72,7 +72,7 @@ def _measured(x: np.ndarray, y: np.ndarray, crs: str) -> tuple[str, float | None
         return "m", 1.0
     ground = Ground.at(np.column_stack([x, y]), crs)
     step, middle = (np.ptp(x) or 1) / 1000, np.array([x.mean(), y.mean()])
-    ends = ground.points([middle, (middle[0] + step, middle[1])])
+    ends = ground.points(middle + np.array([[0, 0], [step, 0]]))
     scale = float(np.linalg.norm(ends[1] - ends[0])) / step
     unit = parse_crs(crs).axis_info[0].unit_name
     return UNITS.get(unit, unit), None if ground.spherical and scale * np.ptp(y) > TALLEST_WITH_ONE_SCALE else scale

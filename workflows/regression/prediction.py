@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,14 +19,17 @@ from deadzone.storage.tables import read_table
 from deadzone.tasks.evidence.grid import crs_text, reproject
 from deadzone.tasks.geodesy import Ground
 from deadzone.workflows.executor import Executor
+from deadzone.workflows.mapping.inventory import take_inventory
+from deadzone.workflows.mapping.settings import Evidence
+from deadzone.workflows.mapping.sources import named_rasters
 from deadzone.workflows.mapping.stack import Stack
-from deadzone.workflows.mapping.stacking import STACK
+from deadzone.workflows.mapping.stacking import STACK, StackPlan
 from deadzone.workflows.mapping.tiles import write_maps
 from deadzone.workflows.mapping.transfer import new_area
-from deadzone.workflows.regression.fits import Predictor, predictions_of
+from deadzone.workflows.regression.fits import COVERAGE, Predictor, predictions_of
 from deadzone.workflows.regression.kept import KeptModels
 from deadzone.workflows.regression.observations import gaps_between
-from deadzone.workflows.regression.rasters import BAND, map_requests, sample_layers, unmapped_features
+from deadzone.workflows.regression.rasters import BAND, any_on_grid, map_requests, sample_layers, unmapped_features
 from deadzone.workflows.results import Results
 
 
@@ -37,7 +41,7 @@ def predict_table(
     if out.exists():
         raise InputError(f"{out} already exists. Remove it, or choose another --out.")
     names = list(dict.fromkeys(name for predictor in predictors.values() for name in predictor.recipe.columns))
-    table, crs = read_table(path, names), next(iter(predictors.values())).recipe.crs
+    table, crs = read_table(path, names), kept.crs
     coords, ground = _coordinates(table, names[:2], crs)
     columns = pd.DataFrame(coords, columns=names[:2])
     notes: list[str] = []
@@ -57,6 +61,10 @@ def predict_table(
             written.insert(written.shape[1], name + suffix, values, allow_duplicates=True)
     with whole(out) as draft:
         write_csv(written, draft)
+    for name in (name for name in jobs if name in kept.covered):
+        notes.append(
+            f"The {COVERAGE:.0%} intervals of '{name}' held {kept.covered[name]:.1%} of the study's test rows."
+        )
     notes += _unlike_training(columns, kept, ground)
     return Results(notes=[f"Predicted {len(written):,} rows with {', '.join(jobs)}.", *notes], path=out)
 
@@ -69,17 +77,44 @@ def predict_maps(
     out: Path,
     executor: Executor,
 ) -> Results:
+    plan = None if kept.layers else _layers_for_columns(kept, predictors, inputs, folder.path)
     for name, predictor in predictors.items():
-        if lacking := unmapped_features(predictor, kept.layers):
+        if lacking := unmapped_features(predictor, plan.names if plan else kept.layers):
             raise InputError(
                 f"Model '{name}' has the feature '{lacking[0]}', which is no layer of the study's [evidence], so it "
                 "cannot make a map. Predict on a table, choose another --model, or add the layer to the study."
             )
-    requests = map_requests(predictors, Stack.open(folder.path / STACK).grid)
-    with new_area(folder, inputs, out, requests, executor) as area:
+    requests = map_requests(predictors, (plan or Stack.open(folder.path / STACK)).grid)
+    with new_area(folder, inputs, out, requests, executor, plan) as area:
         write_maps(area.folder, executor, area.stack, area.requests, BAND)
     rows, cols = area.stack.grid.shape
-    return Results(notes=[f"Mapped {rows:,} x {cols:,} cells with {', '.join(predictors)}."], path=out)
+    notes = [f"Mapped {rows:,} x {cols:,} cells with {', '.join(predictors)}."]
+    if not any_on_grid(kept.train.columns.iloc[:, :2].to_numpy(), kept.crs, area.stack.grid):
+        notes.append("No training row lies on this ground. Expect larger errors there than in metrics.csv.")
+    return Results(notes=notes, path=out)
+
+
+def _layers_for_columns(
+    kept: KeptModels, predictors: Mapping[str, Predictor], inputs: list[Path], run: Path
+) -> StackPlan:
+    """For a study of a plain table: a raster for each feature, found by its name."""
+    given = {raster.name.casefold(): raster for raster in named_rasters(take_inventory(inputs).rasters)}
+    if not given:
+        raise InputError("--on names several tables and no raster. Give one table, or rasters.")
+    rasters = []
+    for name in dict.fromkeys(name for predictor in predictors.values() for name in predictor.recipe.columns[2:]):
+        if (raster := given.get(name.casefold())) is None:
+            found = ", ".join(raster.name for raster in given.values())
+            raise InputError(f"The study needs the feature '{name}'. Give a grid or band of that name. Found: {found}.")
+        coded = (column := kept.train.columns[name]).dtype == "category"
+        if coded and pd.to_numeric(column.cat.categories, errors="coerce").isna().any():
+            raise InputError(
+                f"The feature '{name}' was text in the study's table, and {raster.path} holds numbers. Put the "
+                "raster's codes in the table and list the column in `categorical`, or predict on a table."
+            )
+        rasters.append(replace(raster, name=name, legend={} if coded else None))
+    # A model of the coordinates alone still needs ground to map.
+    return StackPlan.of(Evidence(crs=kept.crs), run, rasters or list(given.values())[:1])
 
 
 def _coordinates(table: Table, xy: list[str], crs: str) -> tuple[np.ndarray, Ground]:

@@ -31,12 +31,15 @@ def check_evidence(found: Observations, stack: StackPlan, table: Path) -> None:
                 f"Layer '{layer.name}' interpolates the target '{found.target}' of {table}, so it gives the test rows "
                 'away. Remove it: type = "kriging-boost" learns from the neighbouring training rows instead.'
             )
-    grid = stack.grid
-    if not grid.holds(*grid.cells(grid.adopt(found.coords, _table_crs(found.crs, grid)))).any():
+    if not any_on_grid(found.coords, found.crs, stack.grid):
         raise InputError(
-            f"{table}: none of its points lies on the grid of [evidence], which is in {crs_label(grid.crs)}. "
+            f"{table}: none of its points lies on the grid of [evidence], which is in {crs_label(stack.grid.crs)}. "
             "Check crs, x and y in [samples]."
         )
+
+
+def any_on_grid(coords: np.ndarray, crs: str, grid: Grid) -> bool:
+    return bool(grid.holds(*grid.cells(grid.adopt(coords, _table_crs(crs, grid)))).any())
 
 
 def sample_layers(stack: Stack, coords: np.ndarray, crs: str, names: list[str]) -> tuple[pd.DataFrame, list[str]]:

@@ -22,7 +22,7 @@ from deadzone.workflows.mapping.stacking import StackPlan
 from deadzone.workflows.mapping.tiles import write_maps
 from deadzone.workflows.mapping.transfer import remember_evidence
 from deadzone.workflows.regression import rasters
-from deadzone.workflows.regression.fits import predictions_of
+from deadzone.workflows.regression.fits import Predictor, predictions_of
 from deadzone.workflows.regression.kept import KeptModels
 from deadzone.workflows.regression.models import Recipe, pinned_params
 from deadzone.workflows.regression.observations import Observations, gaps_between, read_observations
@@ -85,8 +85,8 @@ class RegressionPlan:
         stack = self.stack and self.stack.build(folder, executor, maps=len(self.recipes))
         found = rasters.with_layers(self.found, stack, self.layers) if stack else self.found
         recipes, history = self._tune(found, executor)
-        kept = self._keep(found, recipes)
-        predictors, notes = kept.predictors(), list(found.notes)
+        train, notes = found.part("train"), list(found.notes)
+        predictors = {name: Predictor.of(recipe, train) for name, recipe in recipes.items()}
         fits = {name: predictor.job(name, found.rows.columns) for name, predictor in predictors.items()}
         executor.run(list(fits.values()), "Fitting")
         predictions = {name: predictions_of(job, executor.journal, len(found.parts)) for name, job in fits.items()}
@@ -96,12 +96,12 @@ class RegressionPlan:
         if stack:
             remember_evidence(folder, self.path)
             for name in list(predictors):
-                if lacking := rasters.unmapped_features(predictors[name], kept.layers):
+                if lacking := rasters.unmapped_features(predictors[name], self.layers):
                     notes.append(f"'{name}' has no map, because no layer gives its feature '{lacking[0]}'.")
                     del predictors[name]
             write_maps(folder, executor, stack, rasters.map_requests(predictors, stack.grid), rasters.BAND)
         dataset.attrs["notes"] = notes
-        kept.write(folder)
+        self._keep(found, recipes, dataset).write(folder)
         for name, table in csv_tables(dataset).items():
             with folder.publish(name) as draft:
                 write_csv(table, draft)
@@ -124,12 +124,13 @@ class RegressionPlan:
         trials = {name: search.trials(executor.journal) for name, search in searches.items()}
         return recipes, tuning_history(list(recipes), trials, best)
 
-    def _keep(self, found: Observations, recipes: dict[str, Recipe]) -> KeptModels:
+    def _keep(self, found: Observations, recipes: dict[str, Recipe], scores: xr.Dataset) -> KeptModels:
         split = self.study.split
         gaps = gaps_between(found.coords[found.parts == "train"], found.coords[found.parts == "test"], found.ground)
         dates = next((name for name in found.rows.columns if name.casefold() == (split.time or "").casefold()), None)
         usual_gap = float(np.quantile(gaps, 0.99))
-        return KeptModels(recipes, found.part("train"), self.layers, dates, split.date_order, usual_gap)
+        covered = scores["interval_coverage"].sel(split="test").to_series().dropna().to_dict()
+        return KeptModels(recipes, found.part("train"), self.layers, dates, split.date_order, usual_gap, covered)
 
     def _error_by_distance(self, found: Observations, recipes: dict[str, Recipe], executor: Executor) -> xr.Dataset:
         from deadzone.workflows.validation.errors import error_curves

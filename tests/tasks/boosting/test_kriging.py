@@ -72,6 +72,14 @@ def test_noise_is_not_learnt(survey):
     assert np.mean((low <= truth) & (truth <= high)) > 0.86
 
 
+@pytest.mark.parametrize(("count", "copies", "jitter"), [(8, 100, 0), (32, 25, 0.5)])
+def test_rows_at_one_place_do_not_betray_each_others_targets(count, copies, jitter):
+    random = np.random.default_rng(0)
+    places = np.repeat(random.uniform(0, 1000, (count, 2)), copies, axis=0) + random.normal(0, jitter, (800, 2))
+    model, truth = KrigingBoostRegressor().fit(places, random.normal(size=800)), random.normal(size=800)
+    assert model.score(places, truth) > -0.1
+
+
 def test_with_times_intervals_allow_for_drift_between_visits():
     random = np.random.default_rng(0)
     visit, station = np.divmod(np.arange(6 * 300), 300)

@@ -54,6 +54,7 @@ def test_early_stopping_watches_rows_without_learning_from_them(Booster, survey)
     model = Booster(n_estimators=2000, learning_rate=0.3, early_stopping_rounds=5, n_jobs=1)
     stopped = model.fit(X, y, eval_set=[watched])
     assert 3 < stopped.best_iteration_ < 1000
+    assert clone(model).fit(X, y, eval_X=watched[0], eval_y=watched[1]).best_iteration_ == stopped.best_iteration_
     alone = clone(model).set_params(n_estimators=stopped.best_iteration_, early_stopping_rounds=None).fit(X, y)
     np.testing.assert_array_equal(stopped.predict(X), alone.predict(X))
 

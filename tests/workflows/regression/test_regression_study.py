@@ -205,6 +205,28 @@ def test_maps_hold_the_predictions_of_the_points_in_their_cells(demo, client, tm
         np.testing.assert_allclose(cells, expected, rtol=1e-6)
 
 
+def test_a_study_of_a_plain_table_maps_from_rasters_named_like_its_columns(tmp_path, write_study, soil, client):
+    rest = 'tuning = { trials = 1 }\nmodels = [{ type = "lightgbm", features = ["north", "depth", "unit"] }]'
+    folder = run(write_study(tmp_path, rest, CODED), client)
+    cells = soil.head(12).assign(east=500_250 + 500 * np.arange(12), north=8_602_750)
+    grid = {
+        "width": 12,
+        "height": 1,
+        "crs": "EPSG:32735",
+        "transform": rasterio.Affine(500, 0, 5e5, 0, -500, 8_603_000),
+    }
+    for name in ("depth", "unit"):
+        with rasterio.open(tmp_path / f"{name}.tif", "w", count=1, dtype="float32", **grid) as raster:
+            raster.write(cells[name].to_numpy("float32")[None], 1)
+    cells.to_csv(tmp_path / "cells.csv", index=False)
+    deadzone.predict(folder, tmp_path / "cells.csv", tmp_path / "out.csv", client=client, progress=False)
+    deadzone.predict(folder, [tmp_path / "unit.tif", tmp_path / "depth.tif"], tmp_path / "map.tif", client=client)
+    with rasterio.open(tmp_path / "map.tif") as raster:
+        np.testing.assert_allclose(raster.read(1)[0], pd.read_csv(tmp_path / "out.csv")["lightgbm"], rtol=1e-6)
+    with pytest.raises(InputError, match="needs the feature 'unit'"):
+        deadzone.predict(folder, tmp_path / "depth.tif", tmp_path / "other.tif", client=client)
+
+
 def test_a_layer_interpolated_from_the_target_is_refused(demo):
     layer = 'name = "near"\nop = "idw"\npath = "soil.csv"\nx = "easting"\ny = "northing"\ncrs = 32735\n'
     study = demo.parent / "leaky.toml"
