@@ -9,14 +9,11 @@ import xarray as xr
 
 from deadzone.storage.runs import RunFolder
 from deadzone.tasks.boosting.diagnostics import CLUSTERS
-from deadzone.tasks.geodesy import Ground, parse_crs
-from deadzone.workflows.figures import COLOURS, MARKERS, figure, on_paper, scale_bar
+from deadzone.workflows.figures import COLOURS, MARKERS, figure, map_scale, on_paper, scale_bar
 from deadzone.workflows.validation.auc_figures import PAGE_WIDTH, length_unit
 
 CLUSTER_COLOURS = ("#C8C8C8", "#D7191C", "#8FD0F0", "#1F4FA8", "#FD9A2E")  # in the order of CLUSTERS
 LEGEND_ORDER = (1, 3, 4, 2, 0)  # the first is drawn on top
-UNITS = {"metre": "m", "degree": "degrees"}
-TALLEST_WITH_ONE_SCALE = 1.5e6  # metres from south to north, on a map whose scale changes with latitude
 
 
 def draw_figures(dataset: xr.Dataset, folder: RunFolder) -> None:
@@ -35,7 +32,7 @@ def _cluster_maps(dataset: xr.Dataset, folder: RunFolder) -> None:
     for model in (test.sel(model=name) for name in test["model"].values):
         panels.append((f"Absolute error: {model['model'].item()}", model["cluster"], model["lisa_significant"]))
     x, y, aspect = on_paper(test["x"].values, test["y"].values, dataset.crs)
-    unit, scale = _measured(x, y, dataset.crs)
+    unit, scale = map_scale(x, y, dataset.crs)
     tallness = np.clip(aspect * np.ptp(y) / (np.ptp(x) or 1), 0.3, 1.6)
     columns = min(len(panels), 2 if tallness < 0.7 or len(panels) == 4 else 3)
     rows = -(-len(panels) // columns)
@@ -64,18 +61,6 @@ def _cluster_maps(dataset: xr.Dataset, folder: RunFolder) -> None:
             loc="outside upper center",
             ncols=5,
         )
-
-
-def _measured(x: np.ndarray, y: np.ndarray, crs: str) -> tuple[str, float | None]:
-    """The axes' unit, and the metres in one of them along x, unless no one scale fits the whole map."""
-    if crs == "local":
-        return "m", 1.0
-    ground = Ground.at(np.column_stack([x, y]), crs)
-    step, middle = (np.ptp(x) or 1) / 1000, np.array([x.mean(), y.mean()])
-    ends = ground.points(middle + np.array([[0, 0], [step, 0]]))
-    scale = float(np.linalg.norm(ends[1] - ends[0])) / step
-    unit = parse_crs(crs).axis_info[0].unit_name
-    return UNITS.get(unit, unit), None if ground.spherical and scale * np.ptp(y) > TALLEST_WITH_ONE_SCALE else scale
 
 
 def _tuning(dataset: xr.Dataset, folder: RunFolder) -> None:
