@@ -1,7 +1,7 @@
 """Is the new-ground figure nearer to a map's true AUC than ordinary cross-validation? Does noise pass for skill?
 
     python benchmarks/new_ground.py belts [--draws 60]
-    python benchmarks/new_ground.py noise [--draws 400]
+    python benchmarks/new_ground.py noise [--draws 200]
 
 A generated belt has 1,000 deposits, of which 30 are known. The truth is the AUC of the model fitted to all
 samples, for the unknown deposits against random ground over the whole belt.
@@ -14,7 +14,7 @@ import pandas as pd
 import shapely
 from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.linear_model import RidgeClassifier
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
@@ -28,13 +28,14 @@ from deadzone.tasks.validation.uncertainty import PairDesign
 from deadzone.workflows.executor import Executor
 from deadzone.workflows.validation.auc import AucPlan, Contender
 
-KNOWN, BACKGROUND, PAIRS = 30, 400, 900
+KNOWN, BACKGROUND, PAIRS = 30, 400, 600
 EXPLORED = {"a fifth": 0.2, "half": 0.5, "all": 1.0}
 MODELS = {
     "ridge": RidgeClassifier(),
     "knn": KNeighborsClassifier(40),
     "forest": RandomForestClassifier(25, random_state=0),
 }
+MODELS_OF_NOISE = {"ridge": RidgeClassifier()} | {f"knn{k}": KNeighborsClassifier(k) for k in (10, 40, 100)}
 
 
 def quote(models, X, y, coords, pairs):
@@ -51,7 +52,7 @@ def quote(models, X, y, coords, pairs):
     complete, reach = ~np.isnan(outcomes).any(axis=2), Reach.of(coords[~y], coords[y], ground)
     design = PairDesign(plan.folds["lpo"], plan.deposits, coords, ground)
     contest = Contest(design, lambda model, at: outcomes[model, at], np.array(radii), complete, None, 0.95)
-    return [contest.quotes(weights) for weights in radius_weights(reach, np.array(radii), usable_radii(complete))]
+    return contest.quotes(radius_weights(reach, np.array(radii), usable_radii(complete)))
 
 
 def evidence(belt, xy):
@@ -88,8 +89,8 @@ def one_belt(seed):
             }
 
 
-def belts(draws):
-    errors = pd.DataFrame([row for seed in range(draws) for row in one_belt(seed)])
+def show_belts(rows):
+    errors = pd.DataFrame(rows)
     print(f"{errors['new'].isna().sum()} of {len(errors)} had no figure for new ground.")
     cases = errors.dropna().groupby(["explored", "model"], sort=False)
     rmse = cases[["10-fold", "near", "new"]].agg(lambda error: np.sqrt(np.mean(error**2)))
@@ -97,24 +98,23 @@ def belts(draws):
     print(rmse.add_suffix(" RMSE").join(means).round(3).to_string())
 
 
-def noise(draws):
-    """Smooth evidence, and labels drawn without regard to it or to place."""
-    models = {"ridge": RidgeClassifier(), "logistic": LogisticRegression(class_weight="balanced")}
-    models |= {f"knn{count}": KNeighborsClassifier(count) for count in (10, 40, 100)}
-    belt = generate_belt(0)
+def one_noise(belt, seed):
+    """Smooth evidence, and deposits placed without regard to it or to each other."""
     for deposits in (15, 30, 100):
-        claimed, unadjusted = 0, 0
-        for seed in range(draws):
-            random = np.random.default_rng([deposits, seed])
-            coords = random.uniform(belt.grid.bounds[:2], belt.grid.bounds[2:], (deposits + BACKGROUND, 2))
-            X, y = evidence(belt, coords), np.arange(len(coords)) < deposits
-            near, new = quote(models, (X - X.mean(axis=0)) / X.std(axis=0), y, coords, PAIRS)
-            claimed += any(each.beats_chance for each in near + new)
-            unadjusted += any(each.ci_low > 0.5 for each in near + new)
-        print(
-            f"{deposits} deposits: skill claimed in {claimed / draws:.1%} of {draws} studies "
-            f"({unadjusted / draws:.1%} by the intervals alone)"
-        )
+        random = np.random.default_rng([deposits, seed])
+        coords = random.uniform(belt.grid.bounds[:2], belt.grid.bounds[2:], (deposits + BACKGROUND, 2))
+        X, y = evidence(belt, coords), np.arange(len(coords)) < deposits
+        near, new = quote(MODELS_OF_NOISE, (X - X.mean(axis=0)) / X.std(axis=0), y, coords, 3 * PAIRS)
+        yield {
+            "deposits": deposits,
+            "best AUC": max(each.auc for each in near + new),
+            "an interval excludes chance": any(each.ci_low > 0.5 for each in near + new),
+            "skill is claimed": any(each.beats_chance for each in near + new),
+        }
+
+
+def show_noise(rows):
+    print(pd.DataFrame(rows).groupby("deposits").mean().round(3).to_string())
 
 
 if __name__ == "__main__":
@@ -123,6 +123,7 @@ if __name__ == "__main__":
     parser.add_argument("--draws", type=int)
     arguments = parser.parse_args()
     if arguments.what == "belts":
-        belts(arguments.draws or 60)
+        show_belts([row for seed in range(arguments.draws or 60) for row in one_belt(seed)])
     else:
-        noise(arguments.draws or 400)
+        belt = generate_belt(0)
+        show_noise([row for seed in range(arguments.draws or 200) for row in one_noise(belt, seed)])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -52,7 +52,14 @@ class Contest:
     baseline: int | None
     confidence: float
 
-    def quotes(self, weights: np.ndarray) -> list[Quote]:
+    def quotes(self, weights: np.ndarray) -> tuple[list[Quote], list[Quote]]:
+        """Near the known deposits, and on new ground. Skill on the second counts only after skill on the first,
+        so two looks at a model give luck no more chances than one."""
+        near, new = map(self._quotes, weights)
+        gated = zip(near, new, strict=True)
+        return near, [replace(far, beats_chance=far.beats_chance and close.beats_chance) for close, far in gated]
+
+    def _quotes(self, weights: np.ndarray) -> list[Quote]:
         """A model that skipped pairs at a radius with any weight gets no figure."""
         used, models = np.flatnonzero(weights > 0).tolist(), range(len(self.complete))
         blends = {
@@ -64,8 +71,8 @@ class Contest:
         spreads = {model: self.design.spread(blend, radius) for model, blend in blends.items()}
         rivals = [model for model in blends if model != self.baseline]
         best = max(rivals, key=lambda model: spreads[model].mean, default=None)
-        # Any model may come out ahead by luck, on either kind of ground: Bonferroni's bound covers them all.
-        tries = len(GROUNDS) * max(len(rivals), 1)
+        # Any model may come out ahead by luck: Bonferroni's bound covers them all.
+        tries = max(len(rivals), 1)
 
         def lead(model: int | None, other: int | None, tests: int) -> tuple[float, float, bool]:
             if model not in blends or other not in blends or model == other:

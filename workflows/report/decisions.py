@@ -28,7 +28,7 @@ def quoted(run: ValidatedRun) -> xr.Dataset:
     usable = usable_radii(run.complete[~baselines])
     weights, last = radius_weights(run.reach, run.radii, usable), float(run.radii[max(usable, 1) - 1])
     contest = Contest(design, run.outcome, run.radii, run.complete, baseline, stored.attrs["confidence"])
-    quotes = list(zip(*map(contest.quotes, weights), strict=True))
+    quotes = list(zip(*contest.quotes(weights), strict=True))
     return xr.Dataset(
         {
             field.name: (("model", "ground"), [[getattr(quote, field.name) for quote in row] for row in quotes])

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 import xarray as xr
 
+from deadzone.tasks.decisions.quotes import CHANCE
 from deadzone.tasks.decisions.rates import found_within
 from deadzone.workflows.report.decisions import TOP
 from deadzone.workflows.report.validated import ValidatedRun
@@ -62,7 +63,7 @@ class Findings:
     @cached_property
     def _deciding(self) -> str:
         """Models are ranked on new ground, unless they show skill only near the known deposits."""
-        skilled = [ground for ground in self._grounds if self._own["beats_chance"].sel(ground=ground).any()]
+        skilled = [ground for ground in self._grounds if (self._own["ci_low"].sel(ground=ground) > CHANCE).any()]
         return (skilled or self._grounds)[-1]
 
     @cached_property
@@ -98,11 +99,11 @@ class Findings:
     def _headline(self) -> str:
         rank = f" ranks first {self._names[self._deciding]}. It" * (self._own.sizes["model"] > 1)
         said = f"'{self.best}'{rank} has an AUC of {self._figures()}, where 0.5 is chance and 1 is perfect."
-        for ground in self._grounds:
-            if not self._own["beats_chance"].sel(ground=ground).any():
-                said += f" None is clearly better than chance {self._names[ground]}."
-            elif not self._own["beats_chance"].sel(model=self.best, ground=ground):
-                said += f" It is not clearly better than chance {self._names[ground]}."
+        for where, quote in self._of_best.items():
+            if not quote["beats_chance"]:
+                picked = quote["ci_low"] > CHANCE and self._own.sizes["model"] > 1
+                allowing = f", allowing for its being picked from {self._own.sizes['model']} models" * bool(picked)
+                said += f" It is not clearly better than chance {where}{allowing}."
         return said
 
     def _distances(self) -> str:
@@ -163,7 +164,7 @@ class Findings:
             f"{percent(np.nansum(found * quote['weight'].values))} {'of held-out deposits ' * (not at)}{where}"
             for at, (where, quote) in enumerate(self._of_best.items())
         )
-        return f"The top {TOP:.0%} of the {self.run.searched}, as '{self.best}' ranks it, holds {rates}."
+        return f"Searching the top {TOP:.0%} of the {self.run.searched} by '{self.best}' finds {rates}."
 
     def _control(self) -> str:
         if "control_auc" not in self.run.dataset or "new" not in self._grounds:
@@ -171,10 +172,11 @@ class Findings:
         at = self.run.dataset.sel(model=self.best, scheme="lpo", radius=self.quoted.last_radius)
         if at["pairs_skipped"] or np.isnan(at["control_auc"]):
             return ""
+        zoned, control = round(float(at["auc"]), 2), round(float(at["control_auc"]), 2)
+        cause = "The gap is what distance costs, beyond lost data" if control > zoned else "Lost data explains any fall"
         return (
-            f"At {length(self.quoted.last_radius, True)}, '{self.best}' scores {float(at['auc']):.2f}, and "
-            f"{float(at['control_auc']):.2f} when as many training rows are removed at random. Only the gap between "
-            "these two is due to distance; any other fall is due to having less data."
+            f"At {length(self.quoted.last_radius, True)}, '{self.best}' scores {zoned:.2f}, and {control:.2f} when as "
+            f"many training rows are removed at random. {cause}."
         )
 
     def _cautions(self) -> list[str]:

@@ -19,6 +19,7 @@ MOST_RADII = 8
 MOST_NAMED_FEATURES = 16
 MOST_NEGATIVES_DRAWN = 1500
 FITTED: dict[str, Any] = {"color": COLOURS[1], "linestyle": "--", "linewidth": 1}
+THIN: dict[str, Any] = {"marker": "", "linewidth": 0.8}
 PARTIAL: dict[str, Any] = {"linestyle": (0, (1, 1))}
 FOUND: dict[str, Any] = {"marker": "o", "linestyle": "none", "mfc": "none", "mec": COLOURS[0], "mew": 0.6}
 MISSED: dict[str, Any] = {"marker": "^", "linestyle": "none", "color": COLOURS[1], "mew": 0}
@@ -57,7 +58,7 @@ def draw_prediction_area(run: ValidatedRun, folder: RunFolder) -> None:
         for at, axes in zip(radii, grid, strict=True):
             axes.plot([0, 100], [0, 100], **area)
             for model, look in enumerate(looks.values()):
-                shares, line = run.shares[model, at], look | {"marker": "", "linewidth": 0.8}
+                shares, line = run.shares[model, at], look | THIN
                 line |= {} if run.complete[model, at] else PARTIAL
                 axes.plot(100 - 100 * TOPS, 100 * found_within(shares, TOPS), **line)
                 axes.plot(*[100 - 100 * crossing(shares)] * 2, zorder=3, **look)
@@ -75,7 +76,7 @@ def draw_missed(run: ValidatedRun, folder: RunFolder, top: float) -> None:
     negatives = np.random.default_rng(0).permutation(np.flatnonzero(~run.labels))[:MOST_NEGATIVES_DRAWN]
     rows, size = run.deposits["row"].to_numpy(), float(np.clip(40 / np.sqrt(len(run.deposits)), 2, 4.5))
     keys: list[Key] = [("Missed", MISSED), ("Found", FOUND), ("Negatives", NEGATIVE)]
-    with panels(folder, "missed_deposits", run.models, Frame("", "", keys, tallness)) as grid:
+    with panels(folder, "missed_deposits", run.models, Frame("", "", keys, tallness, 4 if tallness > 1 else 3)) as grid:
         for shares, axes in zip(run.shares[:, 0], grid, strict=True):
             missed = are_missed(shares, top)
             found = ~missed & ~np.isnan(shares)

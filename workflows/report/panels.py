@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 PAGE_WIDTH = 7.0  # inches, as are the lengths below
 LEFT, RIGHT, BOTTOM, ACROSS, DOWN, LEGEND_ROW, LETTER = 0.62, 0.15, 0.52, 0.16, 0.3, 0.19, 0.075
 WIDEST_PANEL = 3.1
-MOST_COLUMNS = 4
 Key = tuple[str, dict[str, Any]]  # a legend's label, and the look of its line
 
 
@@ -29,6 +28,7 @@ class Frame:
     ylabel: str
     keys: Sequence[Key]
     tallness: float = 0.95  # of a panel, over its width
+    most_columns: int = 4
 
 
 @contextmanager
@@ -36,7 +36,7 @@ def panels(
     folder: RunFolder, name: str, titles: Sequence[str], frame: Frame, pdf: bool = False
 ) -> Iterator[list[Axes]]:
     """A panel for each title, under one legend. Only the outer ones get numbers, so give all the same limits."""
-    rows = -(-len(titles) // MOST_COLUMNS)
+    rows = -(-len(titles) // frame.most_columns)
     columns = -(-len(titles) // rows)
     width = min((PAGE_WIDTH - LEFT - RIGHT + ACROSS) / columns - ACROSS, WIDEST_PANEL)
     height, left = width * frame.tallness, (PAGE_WIDTH + LEFT - RIGHT - columns * (width + ACROSS) + ACROSS) / 2

@@ -122,7 +122,8 @@ def _exploring(run: ValidatedRun, folder: RunFolder) -> list[Part]:
         Picture(
             "prediction_rates",
             "Prediction-rate curves: the held-out deposits that are found by searching from the top down, at each "
-            "dead-zone radius. The success rate is that of deposits which the model was trained on, so it flatters.",
+            "dead-zone radius. The success rate is that of deposits which the model was trained on, so it flatters. "
+            "Ties count half, so a model that gives many places the same score shows a jump that no search would meet.",
         ),
         tables.rate_table(run, rates),
         Picture(

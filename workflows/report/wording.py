@@ -35,4 +35,4 @@ def with_interval(value: float, low: float, high: float, form: str = ".2f") -> s
 
 
 def p_value(p: float) -> str:
-    return "–" if math.isnan(p) else "< 0.001" if p < 0.001 else f"{p:.3f}"
+    return "–" if math.isnan(p) else "< 0.001" if p < 0.001 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}"
