@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -65,7 +66,7 @@ class Table:
 
     def text(self, name: str, *, gaps: bool = False) -> pd.Series:
         """A column as text. With `gaps`, empty cells are missing values instead of an error."""
-        cells = self._cells(name)
+        cells = _one_spelling(self._cells(name))
         if not gaps and (cells == "").any():
             raise self.error(name, cells == "", "no value. Fill it in, or remove the row.")
         return cells.mask(cells == "")
@@ -180,6 +181,20 @@ class Table:
         if commas or points:
             return "," if commas > points else "."
         return None
+
+
+def _one_spelling(cells: pd.Series) -> pd.Series:
+    """Basalt and BASALT become the commoner of the two. In a short code such as Pg, letter case has a meaning."""
+    commonest: dict[str, str] = {}
+    respelt = {}
+    for spelling in cells.value_counts().index:
+        word = unicodedata.normalize("NFKC", spelling)
+        is_name = word.islower() or word.isupper() or word.istitle() or " " in word
+        if (
+            usual := commonest.setdefault(word.casefold() if is_name and len(word) > 3 else word, spelling)
+        ) != spelling:
+            respelt[spelling] = usual
+    return cells.map(respelt).fillna(cells).astype("str") if respelt else cells
 
 
 def _class_names(cells: pd.Series) -> pd.Series:

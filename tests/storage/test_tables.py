@@ -75,6 +75,11 @@ def test_a_file_that_cannot_be_trusted_is_named(tmp_path, name, content, cause):
         read_table(tmp_path / name, ["x", "y"]).coordinates("x", "y")
 
 
+def test_names_have_one_spelling_but_codes_keep_their_case(tmp_path):
+    (tmp_path / "t.csv").write_text("x,rock\n1,Basalt\n2,basalt\n3,basalt\n4,Pg\n5,PG\n6,Å\n7,A\u030a\n", "utf-8")
+    assert read_table(tmp_path / "t.csv").text("rock").tolist() == ["basalt"] * 3 + ["Pg", "PG", "Å", "Å"]
+
+
 def test_a_depth_is_not_taken_for_a_no_data_code(tmp_path):
     (tmp_path / "t.csv").write_text("depth,grade\n-999,-999\n-990,1\n-10,2\n")
     table = read_table(tmp_path / "t.csv")

@@ -42,7 +42,9 @@ class ErrorValidation(Validation):
 
     @model_validator(mode="after")
     def _no_keys_of_classifiers(self) -> ErrorValidation:
-        for key in sorted(self.model_fields_set & {"pairs", "folds", "schemes"}):
+        for key in sorted(
+            self.model_fields_set & {"pairs", "folds", "schemes", "baseline", "control", "importance", "confidence"}
+        ):
             if key != "schemes" or self.schemes != ["loo"]:
                 raise ValueError(f"`{key}` is for prospectivity studies: regression holds out single points. Remove it")
         return self

@@ -1,0 +1,78 @@
+"""The manual's examples run, and its reference leaves nothing out."""
+
+import inspect
+import re
+import shlex
+import tomllib
+from pathlib import Path
+
+import pytest
+
+import deadzone
+from deadzone.cli import app
+from deadzone.tasks.learners.catalogue import CLASSIFIERS, build_estimator
+from deadzone.workflows.study import Model, Samples, Validation
+
+ROOT = Path(__file__).parents[2]
+DOCS = ROOT / "docs"
+
+
+def blocks(page):
+    return re.findall(r"^```(\w+)\n(.*?)^```", (DOCS / page).read_text("utf-8"), re.DOTALL | re.MULTILINE)
+
+
+@pytest.fixture
+def follow(tmp_path, monkeypatch, cli):
+    """Do what a page says, and give the variables that its Python leaves."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(page):
+        variables = {}
+        for language, code in blocks(page):
+            if language == "python":
+                exec(code, variables)
+            elif language == "toml":
+                Path("study.toml").write_text(code, "utf-8")
+            else:
+                for line in code.splitlines():
+                    done = cli(*shlex.split(line, comments=True)[1:])
+                    assert done.returncode == 0, done.stderr
+        return variables
+
+    return run
+
+
+def test_the_python_reference(follow):
+    assert follow("python.md")["result"]["auc"].min() > 0.7
+
+
+def test_the_validation_tutorial_shows_what_it_says(follow):
+    results = follow("tutorial-validation.md")["results"]
+    near, far, _ = results["auc"].sel(model="coordinates", scheme="lpo").values
+    assert near > 0.7 and far < 0.6
+    losses = results["layer_loss"].sel(model="logistic", radius=5000)
+    assert losses.sel(layer="arsenic") > 0.2 and losses.sel(layer="elevation") < 0.02
+
+
+def test_the_regression_tutorial(follow):
+    variables = follow("tutorial-regression.md")
+    errors = variables["pd"].read_csv("prices.csv")["kriging-boost"] - variables["houses"]["price"][650:].to_numpy()
+    assert errors.abs().mean() < 15
+
+
+def test_every_key_type_command_and_name_is_in_the_reference():
+    study_file, python = ((DOCS / page).read_text("utf-8") for page in ("study-file.md", "python.md"))
+    keys = [*Samples.model_fields, *Validation.model_fields, *Model.model_fields, *CLASSIFIERS]
+    commands = [f"deadzone {command.callback.__name__.replace('_', '-')}" for command in app.registered_commands]
+    assert [name for name in keys + commands if f"`{name}" not in study_file] == []
+    names = [*deadzone.__all__, *inspect.signature(deadzone.evaluate).parameters]
+    assert [name for name in names if f"`{name}" not in python] == []
+    assert all(callable(getattr(deadzone, name)) for name in deadzone.__all__)
+    (model,) = tomllib.loads(blocks("study-file.md")[0][1])["models"]
+    assert build_estimator(model["type"], model["params"])[-1].class_weight == {0: 1, 1: 10}
+
+
+def test_links_lead_somewhere():
+    pages = [ROOT / "README.md", *DOCS.glob("*.md")]
+    links = [(page, link) for page in pages for link in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text("utf-8"))]
+    assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
