@@ -17,8 +17,6 @@ def main(rounds=100, first=0):
     kills, failures = Counter(), 0
     with tempfile.TemporaryDirectory() as scratch:
         studies = {kind: write(Path(scratch, kind)) for kind, write in STUDIES.items()}
-        for study in studies.values():
-            undisturbed(study, study.parent / "compiling")
         clean = {kind: undisturbed(study, study.parent / "clean") for kind, study in studies.items()}
         for seed in range(first, first + rounds):
             kind = list(studies)[seed % len(studies)]

@@ -56,7 +56,7 @@ def run(
     )
     kind = kind_of(path)
     plan: Plan = module_of(kind).prepare(path)
-    fingerprint = content_key(plan.fingerprint, version("deadzone"))
+    fingerprint = content_key(plan.fingerprint, read_toml(path), version("deadzone"))
     reporters = [screen_reporter()] * progress + [StatusNote(target)]
     try:
         with (

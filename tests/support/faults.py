@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import time
@@ -96,6 +97,9 @@ def disturbed(study, out, seconds, seed):
         kills.append("driver")
         process = start(study, out, "--workers", random.integers(1, 3))
     finish(process)
+    if not kills:  # it ended sooner than the clean run, which tests nothing
+        shutil.rmtree(out)
+        return disturbed(study, out, seconds / 2, seed)
     return kills
 
 
