@@ -36,6 +36,9 @@ crs = "EPSG:3067"
 [validation]
 radii = [0]
 pairs = 1000
+[trust]  # layers that the plain script does not write
+applicability_cells = 0
+spread_cells = 0
 [[models]]
 type = "ridge"
 """

@@ -96,3 +96,27 @@ class Chunks:
             return np.frombuffer(CODEC.decode(file.read_bytes()), self.dtype).reshape(CHUNK, CHUNK)
         except (FileNotFoundError, RuntimeError):
             raise InputError(f"{file} is missing or damaged. Run the study again to rebuild it.") from None
+
+
+@dataclass(frozen=True)
+class Thinned(Chunks):
+    """Every `stride`th cell of a layer, to be read by windows as a smaller layer."""
+
+    source: Chunks
+    stride: int
+    first: tuple[int, int]
+
+    def read(self, rows: slice, cols: slice) -> np.ndarray:
+        values = np.full((rows.stop - rows.start, cols.stop - cols.start), self.fill, self.dtype)
+        down, across = (
+            first + self.stride * np.arange(span.start, span.stop)
+            for first, span in zip(self.first, (rows, cols), strict=True)
+        )
+        for row, col in product(np.unique(down // CHUNK) * CHUNK, np.unique(across // CHUNK) * CHUNK):
+            (top, bottom), (left, right) = (
+                down.searchsorted([row, row + CHUNK]),
+                across.searchsorted([col, col + CHUNK]),
+            )
+            part = self.source._chunk(row, col)[down[top] - row :: self.stride, across[left] - col :: self.stride]
+            values[top:bottom, left:right] = part[: bottom - top, : right - left]
+        return values

@@ -37,7 +37,7 @@ class NeighbourScorer:
     def of(cls, encoding: Encoding, columns: Any, labels: np.ndarray, k: int) -> NeighbourScorer:
         if k > len(labels):
             raise ValueError(f"n_neighbors is {k}, and there are only {len(labels)} samples")
-        X = _compact(encoding, columns)
+        X = compact(encoding, columns)
         rows = _leaf_order(X, np.arange(len(X)))
         starts = np.arange(0, len(X), LEAF)
         boxes = np.stack([extreme.reduceat(X[rows], starts).T for extreme in (np.minimum, np.maximum)])
@@ -45,11 +45,11 @@ class NeighbourScorer:
         return cls(encoding, caps, X[rows].T.copy(), rows, boxes.copy(), labels[rows], k)
 
     def __call__(self, columns: Mapping[str, np.ndarray]) -> np.ndarray:
-        X = _compact(self.encoding, columns)
+        X = compact(self.encoding, columns)
         return _votes(X, self.caps, self.samples, self.rows, self.boxes, self.labels, self.k)
 
 
-def _compact(encoding: Encoding, columns: Any) -> np.ndarray:
+def compact(encoding: Encoding, columns: Any) -> np.ndarray:
     """A category that no sample has is equally far from all of them, as it is with indicators."""
     X = np.column_stack([np.asarray(columns[name], dtype=float) for name in encoding.names])
     for position, name in enumerate(encoding.names):

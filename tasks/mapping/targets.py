@@ -27,6 +27,7 @@ COLUMNS = {
     "peak_y": float,
     "deposit_distance_m": float,
     "geometry": object,
+    "members": object,  # its cells
 }
 
 
@@ -72,6 +73,7 @@ def rank_targets(top: TopCells, grid: Grid, known: np.ndarray, count: int) -> pd
                         *xy[peak],
                         float(grid.ground.metres(chord)),
                         _outline(rows[own], cols[own], grid),
+                        top.cells[own],
                     )
                 )
     return pd.DataFrame(targets, columns=list(COLUMNS)).astype(COLUMNS)

@@ -40,7 +40,14 @@ def cell_xy(rows, cols):
     return np.column_stack([WEST + 100 * (np.asarray(cols) + 0.5), NORTH - 100 * (np.asarray(rows) + 0.5)])
 
 
-def small_study(folder, shape=(80, 120), evidence="", occurrences="", models='[[models]]\ntype = "ridge"'):
+def small_study(
+    folder,
+    shape=(80, 120),
+    evidence="",
+    occurrences="",
+    models='[[models]]\ntype = "ridge"',
+    trust="applicability_cells = 0\nspread_cells = 0",
+):
     """Two measurements, rock units, and 20 deposits that favour high `mag`."""
     folder.mkdir(exist_ok=True)
     mag = field(shape)
@@ -63,6 +70,8 @@ def small_study(folder, shape=(80, 120), evidence="", occurrences="", models='[[
         crs = "{CRS}"
         background = 300
         {occurrences}
+        [trust]
+        {trust}
         [validation]
         radii = [0]
         pairs = 500

@@ -17,10 +17,13 @@ from deadzone.storage.rasters.raster import Raster
 from deadzone.tasks.evidence.extent import cell_size
 from deadzone.tasks.evidence.grid import Grid, crs_label
 from deadzone.workflows.executor import Executor
+from deadzone.workflows.mapping.draws import redrawn_validation
 from deadzone.workflows.mapping.maps import map_request, mappable
-from deadzone.workflows.mapping.sampling import sample_notes
-from deadzone.workflows.mapping.stack import Stack
+from deadzone.workflows.mapping.sampling import redrawn, sample_notes
+from deadzone.workflows.mapping.stack import Stack, lattice_stride
 from deadzone.workflows.mapping.stacking import StackPlan
+from deadzone.workflows.mapping.tiles import Function, MapRequest
+from deadzone.workflows.mapping.trust import TrustPlan
 from deadzone.workflows.mapping.windows import TILE, grid_of
 from deadzone.workflows.progress import duration
 from deadzone.workflows.results import Results
@@ -33,6 +36,7 @@ MOST_CELLS_PREVIEWED = 10_000_000
 CELLS_OF_A_TRIAL = 4096
 # Measured: compressing a chunk, and ranking, compressing and drawing a map.
 SECONDS_TO_STORE_A_CELL, SECONDS_TO_WRITE_A_MAP_CELL, SECONDS_TO_START = 4e-9, 2e-7, 5
+SECONDS_TO_DRAW_FROM_A_CELL = 1e-8
 
 
 def check_plan(plan: MappingPlan) -> Results:
@@ -45,11 +49,16 @@ def check_plan(plan: MappingPlan) -> Results:
     with tempfile.TemporaryDirectory() as scratch, Executor() as executor:
         stack = preview.compute(Path(scratch) / "layers", executor)
         table, listing, validation = plan.sample(stack)
+        mapped = {name: validation.models[name] for name in mappable(validation.models, stack.names)}
+        requests = [map_request(name, model, validation.samples) for name, model in mapped.items()]
         seconds = {
             "stack": _stack_seconds(plan.stack, stack),
             "validation": validation.seconds(),
-            "maps": _map_seconds(validation, mappable(validation.models, stack.names), stack) * factor**2,
+            "maps": _map_seconds(requests, stack) * factor**2,
         }
+        if plan.study.draws > 1:
+            seconds[f"{plan.study.draws} draws"] = _draws_seconds(plan, validation, stack, factor)
+        seconds |= _trust_seconds(TrustPlan.of(plan.study, mapped, [validation.samples]), stack, factor)
     for operation in plan.study.evidence.derived:
         layer = stack.layers[operation.name]
         found = layer.lowest, layer.highest, 1 - layer.cells / stack.grid.size
@@ -113,21 +122,44 @@ def _stack_seconds(plan: StackPlan, preview: Stack) -> float:
     return total * grid.size
 
 
-def _map_seconds(validation: ValidationPlan, models: Sequence[str], stack: Stack) -> float:
-    """From a trial of each model on a run of valid cells."""
+def _draws_seconds(plan: MappingPlan, validation: ValidationPlan, stack: Stack, factor: int) -> float:
+    other = redrawn_validation(validation, redrawn(validation.samples, 1, plan.study, stack), 1, plan.study, plan.path)
+    return (plan.study.draws - 1) * (other.seconds() + SECONDS_TO_DRAW_FROM_A_CELL * stack.grid.size * factor**2)
+
+
+def _trust_seconds(trust: TrustPlan, stack: Stack, factor: int) -> dict[str, float]:
+    """A refit is timed on two sizes of lattice, to tell its fit from its cells."""
+    settings, valid, seconds = trust.study.trust, stack.mask.cells * factor**2, {}
+    if trust.likeness:
+        share = factor**2 / lattice_stride(valid, settings.applicability_cells) ** 2
+        seconds["applicability"] = _map_seconds([trust.likeness], stack) * share
+    if trust.refits:
+        cells, lattice = valid / lattice_stride(valid, settings.spread_cells) ** 2, stack.thinned(CELLS_OF_A_TRIAL)
+        each = 0.0
+        for ranking in trust.rankings(stack, lattice, dict.fromkeys(trust.refits, np.empty((0, 2)))).values():
+            refit, one = ranking.refits[0].function, {name: values[:1] for name, values in ranking.cells.items()}
+            fit, whole = (_seconds(refit, columns) for columns in (one, ranking.cells))
+            each += fit + max(whole - fit, 0) * cells / lattice.mask.cells
+        seconds["rank spread"] = each * (trust.study.draws if trust.study.draws > 1 else settings.refits)
+    return seconds
+
+
+def _seconds(function: Function, columns: dict[str, np.ndarray]) -> float:
+    function({name: values[:1] for name, values in columns.items()})  # compiling
+    began = time.perf_counter()
+    function(columns)
+    return time.perf_counter() - began
+
+
+def _map_seconds(requests: Sequence[MapRequest], stack: Stack) -> float:
+    """From a trial of each on a run of valid cells."""
     window = max(stack.grid.windows(*TILE), key=lambda window: np.count_nonzero(stack.mask.chunks.read(*window)))
     rows, cols = (
         line[:CELLS_OF_A_TRIAL] + span.start
         for line, span in zip(np.nonzero(stack.mask.chunks.read(*window)), window, strict=True)
     )
-    cells = stack.at(rows, cols).assign(**dict(zip("xy", stack.grid.xy(rows, cols).T, strict=True)))
     total = 0.0
-    for name in models:
-        request = map_request(name, validation.models[name], validation.samples)
-        columns = {column: np.asarray(cells[column]) for column in request.columns}
-        request.function({column: values[:1] for column, values in columns.items()})  # compiling
-        began = time.perf_counter()
-        request.function(columns)
-        total += (time.perf_counter() - began) / len(rows) * stack.mask.cells
+    for request in requests:
+        total += _seconds(request.function, stack.columns(rows, cols, request.columns)) / len(rows) * stack.mask.cells
         total += SECONDS_TO_WRITE_A_MAP_CELL * stack.grid.size
     return total

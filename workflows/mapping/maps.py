@@ -21,7 +21,7 @@ from deadzone.tasks.evidence.distribution import Distribution
 from deadzone.tasks.evidence.grid import Grid
 from deadzone.tasks.mapping.scorers import fit_scorer
 from deadzone.tasks.mapping.targets import TopCells, rank_targets
-from deadzone.workflows.mapping.map_figure import LONGEST_SIDE, draw_map, figure_name
+from deadzone.workflows.mapping.map_figure import Marks, Picture, draw_map, figure_name
 from deadzone.workflows.mapping.settings import Targets
 from deadzone.workflows.mapping.stack import Stack
 from deadzone.workflows.mapping.tiles import COORDINATES, MapRequest, map_file, read_tiles, score_stack
@@ -31,9 +31,10 @@ from deadzone.workflows.samples import LabelledSamples
 
 if TYPE_CHECKING:
     from deadzone.workflows.executor import Executor
+    from deadzone.workflows.mapping.trust import TrustPlan
     from deadzone.workflows.validation.models import StudyModel
 
-METHOD = 1  # raised when any map's values change
+METHOD = 2  # raised when any map's values change
 BANDS = ("score", "percentile")
 TARGETS_SHOWN = 5
 
@@ -66,10 +67,10 @@ def write_ranked_maps(
     requests: Sequence[MapRequest],
     known: np.ndarray,
     marked: np.ndarray,
-    settings: Targets,
+    trust: TrustPlan,
 ) -> None:
     """`known` has points all over the known deposits, and `marked` one for each, in the grid's CRS."""
-    grid, found = stack.grid, []
+    grid, settings, found = stack.grid, trust.study.targets, {}
     for name, scores in score_stack(folder, executor, stack, requests).items():
         if scores.cells < stack.mask.cells:
             raise InputError(
@@ -80,11 +81,12 @@ def write_ranked_maps(
         with folder.publish(map_file(name)) as draft, ThreadPoolExecutor(1) as background:
             written = background.submit(_write_map, draft, grid, scores, spread)
             top, picture = _survey(grid, scores, spread, 100 - settings.top)
-            found.append(rank_targets(top, grid, known, settings.count))
-            found[-1].insert(0, "model", name)
-            draw_map(folder, name, grid, picture, marked, found[-1])
+            found[name] = Marks(marked, rank_targets(top, grid, known, settings.count))
+            found[name].targets.insert(0, "model", name)
+            draw_map(folder, name, picture, found[name])
             written.result()
-    targets = pd.concat(found, ignore_index=True).round(
+    trust.write(folder, executor, stack, found)
+    targets = pd.concat([each.targets.drop(columns="members") for each in found.values()], ignore_index=True).round(
         {"area_km2": 6, "peak_percentile": 4, "mean_percentile": 4, "deposit_distance_m": 1, "x": 7, "y": 7}
     )
     with folder.publish("targets.gpkg") as draft:
@@ -98,6 +100,7 @@ def target_summary(folder: RunFolder, models: Sequence[str], settings: Targets) 
     targets = pd.read_csv(folder.path / "targets.csv", converters={"model": str})
     best = targets[(targets["status"] == "new") & (targets["rank"] <= TARGETS_SHOWN)]
     shown = best[["model", "rank", "area_km2", "peak_percentile", "x", "y", "deposit_distance_m"]]
+    shown = shown.join(best.filter(["unlike_share", "peak_in_top"]))
     decimals = 4 if targets[["x", "y"]].abs().to_numpy().max(initial=0) <= 360 else 0
     shown = shown.assign(**{axis: shown[axis].map(f"{{:.{decimals}f}}".format) for axis in "xy"})
     notes = [
@@ -117,21 +120,18 @@ def _write_map(path: Path, grid: Grid, scores: Layer, spread: Distribution) -> N
     write_cog(path, grid.crs, grid.transform, grid.shape, BANDS, tiles)
 
 
-def _survey(grid: Grid, scores: Layer, spread: Distribution, least: float) -> tuple[TopCells, np.ndarray]:
+def _survey(grid: Grid, scores: Layer, spread: Distribution, least: float) -> tuple[TopCells, Picture]:
     """The cells of at least this percentile, and a thinned picture of the whole."""
-    stride = -(-max(grid.shape) // LONGEST_SIDE)
-    picture = np.empty([-(-length // stride) for length in grid.shape], np.float32)
+    picture = Picture(grid)
     floor = spread.knots[max(int(np.searchsorted(spread.percentiles(spread.knots), least)) - 1, 0)]
     parts = []
     for (rows, cols), values in read_tiles(grid, scores):
-        thinned = values[-rows.start % stride :: stride, -cols.start % stride :: stride]
-        corner = picture[-(-rows.start // stride) :, -(-cols.start // stride) :]
-        corner[: thinned.shape[0], : thinned.shape[1]] = spread.percentiles(thinned)
+        picture.add((rows, cols), values)
         down, across = np.divmod(np.flatnonzero(values > floor), values.shape[1])
         high = values[down, across]
         percentiles = spread.percentiles(high)
         cells = (down + rows.start) * grid.shape[1] + across + cols.start
         parts.append([field[percentiles >= least] for field in (cells, high, percentiles)])
     cells, high, percentiles = map(np.concatenate, zip(*parts, strict=True))
-    order = np.argsort(cells)
+    order, picture.values = np.argsort(cells), spread.percentiles(picture.values)
     return TopCells(cells[order], high[order], percentiles[order]), picture

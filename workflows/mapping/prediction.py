@@ -12,8 +12,9 @@ from deadzone.tasks.evidence.grid import Grid
 from deadzone.workflows.executor import Executor
 from deadzone.workflows.mapping.maps import map_request, mappable, target_summary, write_ranked_maps
 from deadzone.workflows.mapping.record import RECORD, Record, read_record
-from deadzone.workflows.mapping.sampling import labelled
-from deadzone.workflows.mapping.transfer import new_area
+from deadzone.workflows.mapping.sampling import all_draws, labelled
+from deadzone.workflows.mapping.transfer import is_one_map, new_area
+from deadzone.workflows.mapping.trust import TrustPlan, trust_notes
 from deadzone.workflows.results import Results
 from deadzone.workflows.validation.models import study_models
 
@@ -27,10 +28,12 @@ def predict_area(folder: RunFolder, inputs: list[Path], out: Path, model: str | 
     if model is not None and model not in names:
         raise InputError(f"{folder.path} has no map of a model '{model}'. {suggestion(model, names)}")
     names = names if model is None else [model]
+    judged = {} if is_one_map(out) else {name: models[name] for name in names}
+    trust = TrustPlan.of(record.study, judged, all_draws(samples, record.study, record.stack) if judged else [samples])
     with new_area(folder, inputs, out, [map_request(name, models[name], samples) for name in names], executor) as area:
         known = _carried(record, area.stack.grid)
-        write_ranked_maps(area.folder, executor, area.stack, area.requests, known, known, record.study.targets)
-        summary = target_summary(area.folder, names, record.study.targets)
+        write_ranked_maps(area.folder, executor, area.stack, area.requests, known, known, trust.adapted(area.adapt))
+        summary = target_summary(area.folder, names, record.study.targets) | Results(notes=trust_notes(area.folder))
     note = "Percentiles rank the new area's own ground; scores compare with those of the study's map."
     return summary | Results(notes=[note], path=out)
 

@@ -40,11 +40,34 @@ def sample_table(study: MappingStudy, sites: Sites, settled: Settled, stack: Sta
         cells = np.append(cells, background)
         labels = np.append(labels, np.zeros(len(background), dtype=bool))
         groups = np.append(groups, groups.max() + 1 + np.arange(len(background)))
-    rows, cols = np.divmod(cells, grid.shape[1])
-    x, y = grid.xy(rows, cols).T
     own = [] if sites.columns is None else [sites.columns.iloc[settled.owners].reset_index(drop=True)]
-    places = pd.DataFrame({"x": x, "y": y, "label": labels.astype(int), "group": groups})
-    return pd.concat([places, stack.at(rows, cols), *own], axis=1)
+    return pd.concat([_table(stack, cells, labels.astype(int), groups), *own], axis=1)
+
+
+def redrawn(samples: LabelledSamples, draw: int, study: MappingStudy, stack: Stack) -> LabelledSamples:
+    """The same deposits, with another background."""
+    assert study.occurrences is not None
+    rows, cols = stack.cells(samples.coords[samples.labels])
+    deposits = rows * stack.grid.shape[1] + cols
+    section = study.occurrences.model_copy(update={"background": study.occurrences.background + 1})
+    if draw == 1 and len(_background(section, 0, stack, deposits, samples.source)) < section.background:
+        raise InputError(
+            f"{samples.source}: the background takes all {(~samples.labels).sum():,} cells that can be drawn, so every "
+            "draw would be the same. Lower occurrences.background, or remove `draws`."
+        )
+    cells = np.append(deposits, _background(study.occurrences, (study.seed, draw), stack, deposits, samples.source))
+    table = _table(stack, cells, samples.labels, np.asarray(samples.groups))
+    return labelled(table, samples.features, study, stack, samples.source)
+
+
+def all_draws(samples: LabelledSamples, study: MappingStudy, stack: Stack) -> list[LabelledSamples]:
+    return [samples, *(redrawn(samples, draw, study, stack) for draw in range(1, study.draws))]
+
+
+def _table(stack: Stack, cells: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> pd.DataFrame:
+    rows, cols = np.divmod(cells, stack.grid.shape[1])
+    x, y = stack.grid.xy(rows, cols).T
+    return pd.concat([pd.DataFrame({"x": x, "y": y, "label": labels, "group": groups}), stack.at(rows, cols)], axis=1)
 
 
 def labelled(
@@ -68,7 +91,9 @@ def labelled(
     )
 
 
-def _background(section: Occurrences, seed: int, stack: Stack, deposits: np.ndarray, path: Path) -> np.ndarray:
+def _background(
+    section: Occurrences, seed: int | tuple[int, int], stack: Stack, deposits: np.ndarray, path: Path
+) -> np.ndarray:
     effort: Layer | None = stack.layers.get(section.background_weight or "")
     if effort and effort.lowest < 0:
         raise InputError(

@@ -1,4 +1,4 @@
-"""The tables of a study file that concern rasters: [evidence], [occurrences] and [targets]."""
+"""The tables of a study file that concern rasters: [evidence], [occurrences], [targets] and [trust]."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ from deadzone.workflows.mapping.features import Source
 from deadzone.workflows.mapping.operation import Operation
 from deadzone.workflows.study import Length, Section, Study, StudyPath, metres
 
+APPLICABILITY = "applicability"
+FEWEST_CELLS = 1000
 OPERATIONS: dict[str, type[Operation]] = {
     "distance": vector_ops.Distance,
     "contact-distance": vector_ops.ContactDistance,
@@ -94,6 +96,7 @@ class Occurrences(Source):
     footprint_cells: Annotated[int, Field(ge=1, le=100_000)] = 1
     background: Annotated[int, Field(ge=1, le=10_000_000)] = 2000
     background_weight: str | None = None
+    draws: Annotated[int, Field(ge=1, le=1000)] = 1
 
     @model_validator(mode="after")
     def _one_footprint(self) -> Occurrences:
@@ -107,10 +110,37 @@ class Targets(Section):
     count: Annotated[int, Field(ge=1, le=100_000)] = 100
 
 
+class Trust(Section):
+    applicability_cells: Annotated[int, Field(ge=0)] = 2_000_000
+    spread_cells: Annotated[int, Field(ge=0, le=10_000_000)] = 10_000
+    refits: Annotated[int, Field(ge=2, le=1000)] = 20
+
+    @model_validator(mode="after")
+    def _enough_cells(self) -> Trust:
+        if any(0 < cells < FEWEST_CELLS for cells in (self.applicability_cells, self.spread_cells)):
+            raise ValueError(
+                f"so few cells cannot stand for the ground. Give {FEWEST_CELLS} or more, or 0 for no layer"
+            )
+        return self
+
+
 class MappingStudy(Study):
     evidence: Evidence
     occurrences: Occurrences | None = None
     targets: Targets = Targets()
+    trust: Trust = Trust()
+
+    @property
+    def draws(self) -> int:
+        return self.occurrences.draws if self.occurrences else 1
+
+    @model_validator(mode="after")
+    def _no_clash(self) -> MappingStudy:
+        if any(model.name.casefold() == APPLICABILITY for model in self.models):
+            raise ValueError(f"'{APPLICABILITY}' names a map of its own. Rename that model")
+        if self.draws > 1 and "refits" in self.trust.model_fields_set:
+            raise ValueError("with occurrences.draws, each draw is one refit. Remove trust.refits, or the draws")
+        return self
 
     @model_validator(mode="after")
     def _one_source_of_samples(self) -> MappingStudy:

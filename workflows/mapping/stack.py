@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from affine import Affine
 
+from deadzone.storage.rasters.chunks import CHUNK, Thinned
 from deadzone.storage.rasters.store import MASK, Layer, read_store
 from deadzone.tasks.evidence.grid import Grid, crs_text
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+def lattice_stride(valid: int, most: int) -> int:
+    return math.ceil(math.sqrt(valid / most))
 
 
 @dataclass(frozen=True)
@@ -50,6 +57,40 @@ class Stack:
                 pd.Categorical(values, np.unique(values[~np.isnan(values)]).astype(np.int64)) if coded else values
             )
         return pd.DataFrame(columns, index=range(len(rows)))
+
+    def columns(self, rows: np.ndarray, cols: np.ndarray, names: Iterable[str]) -> dict[str, np.ndarray]:
+        """What a map's function sees of these cells. `x` and `y` are their centres."""
+        places = dict(zip("xy", self.grid.xy(rows, cols).T, strict=True))
+        return {name: places[name] if name in places else self.layers[name].chunks.at(rows, cols) for name in names}
+
+    def valid_cells(self) -> tuple[np.ndarray, np.ndarray]:
+        """Their rows and columns, tile after tile."""
+        rows, cols = np.concatenate(
+            [
+                np.argwhere(self.mask.chunks.read(down, across)) + np.array([down.start, across.start])
+                for down, across in self.grid.windows(CHUNK, CHUNK)
+            ]
+        ).T
+        return rows, cols
+
+    def thinned(self, cells: int) -> Stack:
+        """A lattice of about this many valid cells at most, each at the centre of a larger one."""
+        for stride in range(lattice_stride(self.mask.cells, cells), 1, -1):
+            # Valid ground in stripes may fall between the lines of a lattice.
+            if 2 * (lattice := self._lattice(stride)).mask.cells * stride**2 >= self.mask.cells:
+                return lattice
+        return self
+
+    def _lattice(self, stride: int) -> Stack:
+        row, col = first = min(stride // 2, self.grid.shape[0] // 2), min(stride // 2, self.grid.shape[1] // 2)
+        shape = len(range(row, self.grid.shape[0], stride)), len(range(col, self.grid.shape[1], stride))
+        corner = Affine.translation(col + (1 - stride) / 2, row + (1 - stride) / 2)
+        grid, layers = Grid(self.grid.crs, self.grid.transform @ corner @ Affine.scale(stride), shape), {}
+        for name, layer in self.layers.items():
+            chunks = Thinned(layer.chunks.folder, shape, layer.chunks.dtype, layer.chunks, stride, first)
+            layers[name] = replace(layer, chunks=chunks, key=f"{layer.key}/{stride}")
+        valid = sum(np.count_nonzero(layers[MASK].chunks.read(*window)) for window in grid.windows(CHUNK, CHUNK))
+        return Stack(grid, layers | {MASK: replace(layers[MASK], cells=int(valid))})
 
     def sample(self, xy: np.ndarray, crs: Any = None) -> pd.DataFrame:
         """The layers' values under points, and in the column `valid` whether each lies on valid ground."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 
 import pandas as pd
@@ -14,6 +15,7 @@ from deadzone.storage.keys import content_key
 from deadzone.storage.runs import RunFolder
 from deadzone.tasks.learners.catalogue import build_estimator
 from deadzone.workflows.executor import Executor
+from deadzone.workflows.mapping import draws
 from deadzone.workflows.mapping.guesses import looks_categorical
 from deadzone.workflows.mapping.maps import (
     METHOD,
@@ -25,13 +27,14 @@ from deadzone.workflows.mapping.maps import (
 )
 from deadzone.workflows.mapping.occurrences import Sites
 from deadzone.workflows.mapping.record import write_record
-from deadzone.workflows.mapping.sampling import labelled, sample_notes, sample_table
+from deadzone.workflows.mapping.sampling import all_draws, labelled, sample_notes, sample_table
 from deadzone.workflows.mapping.settings import MappingStudy
 from deadzone.workflows.mapping.sources import check_names
 from deadzone.workflows.mapping.stack import Stack
 from deadzone.workflows.mapping.stacking import RESERVED, StackPlan
 from deadzone.workflows.mapping.tiles import COORDINATES
 from deadzone.workflows.mapping.transfer import remember_evidence
+from deadzone.workflows.mapping.trust import TrustPlan, trust_notes, trust_outputs
 from deadzone.workflows.results import Results
 from deadzone.workflows.study import read_settings, read_toml
 from deadzone.workflows.validation.curves import ValidationPlan
@@ -88,22 +91,38 @@ class MappingPlan:
         remember_evidence(folder, self.path)
         write_record(folder, self.path, table, self.features, self.sites.known)
         notes = [*sample_notes(self.study, table, listing), "occurrences.csv says what became of each row, and why."]
+        drawn = cache(partial(all_draws, validation.samples, self.study, stack))
+        others = (
+            []
+            if folder.holds(*draws.OUTPUTS)
+            else [
+                draws.redrawn_validation(validation, samples, draw, self.study, self.path).auc
+                for draw, samples in enumerate(drawn()[1:], 1)
+            ]
+        )
         results = Results(notes=self.doubts(stack) + notes) | validation.run(folder, executor)
+        assert results.dataset is not None
+        if others:
+            draws.run_draws(folder, executor, validation.auc, results.dataset, others)
+        if self.study.draws > 1:
+            results |= draws.draws_summary(folder, validation.auc, results.dataset)
         mapped = mappable(validation.models, stack.names)
         results.notes += [
             f"'{name}' uses columns of the table, so it has no map." for name in validation.models if name not in mapped
         ]
         if not mapped:
             return results
-        if not folder.holds(*map_outputs(mapped)):
+        models = {name: validation.models[name] for name in mapped}
+        if not folder.holds(*map_outputs(mapped), *trust_outputs(self.study, models)):
             requests = [map_request(name, validation.models[name], validation.samples) for name in mapped]
             marked = self.sites.xy if self.sites.labels is None else self.sites.xy[self.sites.labels]
-            write_ranked_maps(folder, executor, stack, requests, self.sites.known, marked, self.study.targets)
+            trust = TrustPlan.of(self.study, models, drawn())
+            write_ranked_maps(folder, executor, stack, requests, self.sites.known, marked, trust)
         if self.study.occurrences:
             results.notes.append(
                 "The background is random ground, so scores and percentiles are ranks, not probabilities."
             )
-        return results | target_summary(folder, mapped, self.study.targets)
+        return results | target_summary(folder, mapped, self.study.targets) | Results(notes=trust_notes(folder))
 
 
 def prepare(path: Path) -> MappingPlan:

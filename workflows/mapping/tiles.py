@@ -47,7 +47,7 @@ def map_file(name: str) -> str:
 
 
 def score_stack(
-    folder: RunFolder, executor: Executor, stack: Stack, requests: Sequence[MapRequest]
+    folder: RunFolder, executor: Executor, stack: Stack, requests: Sequence[MapRequest], what: str = "scores"
 ) -> dict[str, Layer]:
     """Each request's values, cached in the run folder, so that maps resume like layers."""
     recipes = []
@@ -55,8 +55,8 @@ def score_stack(
         inputs = MASK, *(name for name in request.columns if name not in COORDINATES)
         key = content_key("map", request.key, request.columns, [stack.layers[name].key for name in inputs])
         recipes.append(Recipe(request.name, key, partial(_apply, request.function, request.columns), inputs=inputs))
-    cache = folder.path / "cache" / "scores"
-    scores = fill(recipes, stack.layers, stack.grid, cache, executor, "Maps")
+    cache = folder.path / "cache" / what
+    scores = fill(recipes, stack.layers, stack.grid, cache, executor, "Maps" if what == "scores" else what.capitalize())
     forget_others(cache, {recipe.key for recipe in recipes})
     return scores
 
@@ -78,6 +78,13 @@ def read_tiles(grid: Grid, layer: Layer) -> Iterator[tuple[Window, np.ndarray]]:
     return ((window, layer.chunks.read(*window)) for window in grid.windows(*TILE))
 
 
+def in_parts(function: Function, columns: dict[str, np.ndarray]) -> np.ndarray:
+    parts = [
+        slice(start, start + CELLS_AT_ONCE) for start in range(0, len(next(iter(columns.values()))), CELLS_AT_ONCE)
+    ]
+    return np.concatenate([function({name: cells[part] for name, cells in columns.items()}) for part in parts])
+
+
 def _apply(
     function: Function, columns: tuple[str, ...], grid: Grid, window: Window, mask: np.ndarray, *layers: np.ndarray
 ) -> np.ndarray:
@@ -87,7 +94,6 @@ def _apply(
     valid = slice(None) if mask.all() else mask.ravel() > 0
     values = {name: planes[name].ravel()[valid] for name in columns}
     out = np.full(mask.size, np.nan)
-    if count := np.count_nonzero(mask):
-        parts = [slice(start, start + CELLS_AT_ONCE) for start in range(0, count, CELLS_AT_ONCE)]
-        out[valid] = np.concatenate([function({name: cells[part] for name, cells in values.items()}) for part in parts])
+    if mask.any():
+        out[valid] = in_parts(function, values)
     return out.reshape(mask.shape)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import tempfile
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -43,6 +43,11 @@ class NewArea:
     folder: RunFolder  # to write the maps in
     stack: Stack
     requests: list[MapRequest]
+    adapt: Callable[[MapRequest], MapRequest]  # for further requests on the same layers
+
+
+def is_one_map(out: Path) -> bool:
+    return out.suffix.lower() in (".tif", ".tiff")
 
 
 @contextmanager
@@ -59,7 +64,7 @@ def new_area(
     `out` is a folder for all outputs, or a GeoTIFF that the one map written in the block becomes.
     A run that has no stack gives its own `plan`, and gets its requests back as they are.
     """
-    single = out.suffix.lower() in (".tif", ".tiff")
+    single = is_one_map(out)
     if single and out.exists():
         raise InputError(f"{out} exists. Move it, or give another --out.")
     if single and len(requests) > 1:
@@ -77,9 +82,11 @@ def new_area(
             path = Path(resources.enter_context(tempfile.TemporaryDirectory(dir=out.parent, prefix=f".{out.name}.")))
         with RunFolder.claim(path, kind="prediction", study=run.path, inputs=plan.inputs, fingerprint=key) as folder:
             stack = plan.build(folder, executor, maps=len(requests))
-            yield NewArea(
-                folder, stack, [_adapted(request, trained, stack) if trained else request for request in requests]
-            )
+
+            def adapt(request: MapRequest) -> MapRequest:
+                return _adapted(request, trained, stack) if trained else request
+
+            yield NewArea(folder, stack, list(map(adapt, requests)), adapt)
         if single:
             (path / requests[0].file).rename(out)
 

@@ -20,7 +20,8 @@ from deadzone import InputError
 from deadzone.workflows.mapping.demo import write_demo
 from deadzone.workflows.mapping.init import draft_study
 
-QUICK = '[validation]\nradii = [0]\npairs = 500\n[[models]]\ntype = "ridge"\n'
+NO_TRUST = "[trust]\napplicability_cells = 0\nspread_cells = 0\n"
+QUICK = f'[validation]\nradii = [0]\npairs = 500\n{NO_TRUST}[[models]]\ntype = "ridge"\n'
 
 
 @pytest.fixture
@@ -205,7 +206,7 @@ def test_predict_matches_layers_and_categories_by_name_and_keeps_class_breaks(tm
 
 def test_a_killed_run_ends_with_the_same_bytes_and_a_finished_one_does_nothing(tmp_path, run, cli):
     derived = 'derived = [{ name = "anomaly", op = "median-deviation", layer = "mag", radius = "2 km" }]'
-    study = small_study(tmp_path / "in", (1100, 600), evidence=derived)
+    study = small_study(tmp_path / "in", (1100, 600), evidence=derived, trust="")
     expected, out = outputs(run(study).path), tmp_path / "killed"
     for moment in ("cache/layers/*/1.0", "cache/scores/*/0.0"):
         command = [sys.executable, "-m", "deadzone", "run", study, "--out", out, "--workers", "1"]
@@ -237,7 +238,9 @@ def test_the_demo_belt_shows_the_papers_leak_only_when_asked(tmp_path, run):
     for held_out in ("false", "true"):
         forest = '[[models]]\ntype = "forest"\nparams = { n_estimators = 30 }\n'
         forest += '[[models]]\ntype = "layer"\nfeatures = ["expert"]'
-        study.write_text(f"{text}[validation]\nradii = [0]\npairs = 1000\nhold_out_groups = {held_out}\n{forest}")
+        study.write_text(
+            f"{text}[validation]\nradii = [0]\npairs = 1000\nhold_out_groups = {held_out}\n{forest}\n{NO_TRUST}"
+        )
         aucs[held_out] = run(study)["auc"].sel(model="forest").item()
     assert aucs["false"] > 0.99 and aucs["true"] < 0.9
     cells = pd.read_csv(tmp_path / "run/samples.csv").query("label == 1").groupby("group")
