@@ -31,8 +31,9 @@ class Quote:
 
 
 def usable_radii(complete: np.ndarray) -> int:
-    """How many radii, from the first on, at least half of the models scored in full."""
-    return int(np.sum(np.logical_and.accumulate(complete, axis=1).mean(axis=0) >= 0.5))
+    """How many radii, from the first on, were scored in full by most of the models that scored the first."""
+    lasting = np.logical_and.accumulate(complete, axis=1).sum(axis=0)
+    return int(np.sum(2 * lasting > lasting[0]))
 
 
 def radius_weights(reach: Reach, radii: np.ndarray, usable: int) -> np.ndarray:
