@@ -53,6 +53,7 @@ def table():
 def skilled(run, table):
     text = TABLE_STUDY.replace('"c"]', f"'{FEATURE}']\ngroup = 'mine'\nstandardize = false")
     text = text.replace(RADII, 'radii = [0, "2 km", "5 km", "40 km"]\ncontrol = true\nimportance = true')
+    text = text.replace("baseline = false", "")
     blind = model("blind", more=f"features = ['{FEATURE}']")
     return run(table, model(MODEL, more="params = { alpha = 2 }") + blind, text)
 
