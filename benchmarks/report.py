@@ -30,6 +30,4 @@ if __name__ == "__main__":
         run = RunFolder.read(Path(name))
         anew, kept = (min(seconds(run, anew=anew) for _ in range(REPEATS)) for anew in (True, False))
         size = (run.path / "report.html").stat().st_size / 1e6
-        print(
-            f"{name}: the report takes {anew - kept:.1f} s of CPU ({anew:.1f} s against {kept:.1f} s), and {size:.1f} MB"
-        )
+        print(f"{name}: {anew - kept:.1f} s of CPU ({anew:.1f} s against {kept:.1f} s), and {size:.1f} MB")
