@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 
@@ -64,7 +65,7 @@ class Contest:
         """A model that skipped pairs at a radius with any weight gets no figure."""
         used, models = np.flatnonzero(weights > 0).tolist(), range(len(self.complete))
         blends = {
-            model: np.sum([weights[at] * self.outcome(model, at) for at in used], axis=0)
+            model: reduce(np.add, (weights[at] * self.outcome(model, at) for at in used))
             for model in models
             if len(used) and self.complete[model, used].all()
         }

@@ -121,7 +121,7 @@ class Findings:
             said += " Add larger radii." * (not cut_short)
         if self.any_skill:
             said += (
-                " Quote the figure for new ground if only a part of the area was explored, and the other if "
+                " Quote the figure for new ground if only a small part of the area was explored, and the other if "
                 "undiscovered deposits lie among the known ones. The data cannot say which holds."
             )
         return said

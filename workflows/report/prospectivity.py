@@ -22,6 +22,11 @@ from deadzone.workflows.validation.auc_figures import draw_curves
 from deadzone.workflows.validation.auc_tables import long_table
 
 REPLACED = ("Best new targets", "AUC lost without")
+DRAWS = Picture(
+    "draws",
+    "The curves again, for each draw of the background. Every draw has the same deposits, so their spread is only "
+    "a part of the uncertainty.",
+)
 NO_PAIRS = (
     "No AUC is quoted, because this study ran no leave-pair-out validation, and the other schemes are biased when "
     'deposits are few. Add "lpo" to its schemes for intervals, comparisons and rate curves.'
@@ -40,12 +45,17 @@ def account(folder: RunFolder, study: Path) -> Account:
         sentences, warning = findings.sentences(), ["No model was shown to beat chance, so these may be noise."]
         warning *= not findings.any_skill
         quoting, exploring = _quoting(run, findings.quoted, folder), _exploring(run, folder)
+    maps: list[Part] = []
+    if folder.holds("targets.csv"):
+        from deadzone.workflows.report.maps import map_parts, unlike_ground
+
+        maps = [*warning, *map_parts(folder, run.models)]
+        sentences += unlike_ground(folder)
+    trusting = [_curves(run), *quoting, _schemes(run), DRAWS, *_variograms(run, folder)]
     sections = [
-        Section(
-            "How far the models can be trusted", [_curves(run), *quoting, _schemes(run), *_variograms(run, folder)]
-        ),
+        Section("How far the models can be trusted", trusting),
         Section("In exploration's terms", exploring),
-        Section("Maps and targets", _maps(run, folder, warning)),
+        Section("Maps and targets", maps),
         Section("Tables", [*tables.validation_tables(run), *tables.importance_tables(run)]),
     ]
     positives, negatives = int(run.labels.sum()), int((~run.labels).sum())
@@ -138,15 +148,6 @@ def _exploring(run: ValidatedRun, folder: RunFolder) -> list[Part]:
         ),
         tables.missed_table(run),
     ]
-
-
-def _maps(run: ValidatedRun, folder: RunFolder, warning: list[str]) -> list[Part]:
-    if not folder.holds("targets.csv"):
-        return []
-    from deadzone.workflows.mapping.map_figure import figure_name
-
-    maps = [Picture(figure_name(name), f"The map of '{name}', fitted to all samples.") for name in run.models]
-    return [*warning, *maps, *tables.target_tables(folder)]
 
 
 def _publish(folder: RunFolder, name: str, table: pd.DataFrame) -> None:

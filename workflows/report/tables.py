@@ -16,8 +16,7 @@ from deadzone.workflows.report.validated import ValidatedRun
 from deadzone.workflows.report.wording import length, p_value, percent, with_interval
 from deadzone.workflows.validation.auc_tables import FOOTNOTE, summary
 
-MOST_ROWS, TARGETS_SHOWN = 20, 10
-NOT_SHOWN = ["model", "status", "cells", "peak_score", "x", "y"]  # of targets.csv
+MOST_ROWS = 20
 
 
 def quote_tables(run: ValidatedRun, quoted: xr.Dataset) -> list[Table]:
@@ -64,7 +63,7 @@ def missed_table(run: ValidatedRun) -> Part:
     if not misses.any():
         return f"No model misses a deposit that it scored at a radius of {length(run.radii[0], True)}."
     order = np.lexsort((-np.nansum(shares, axis=0), -misses.sum(axis=0)))[: misses.any(axis=0).sum()]
-    places = _with_places(run.deposits[["row", "x", "y"]].iloc[order], ["x", "y"]).astype({"row": str})
+    places = with_places(run.deposits[["row", "x", "y"]].iloc[order], ["x", "y"]).astype({"row": str})
     cells = np.where(misses, np.char.mod("%.0f%%", 100 * shares), np.where(np.isnan(shares), "–", ""))
     ranks = pd.DataFrame(cells[:, order].T, places.index, np.array(run.models)[own])
     caption = (
@@ -72,20 +71,6 @@ def missed_table(run: ValidatedRun) -> Part:
         "Rows of the samples count from 0."
     )
     return Table(caption, pd.concat([places, ranks], axis=1), "deposits.csv", MOST_ROWS)
-
-
-def target_tables(folder: RunFolder) -> list[Table]:
-    targets = pd.read_csv(folder.path / "targets.csv", converters={"model": str})
-    new = _with_places(targets[targets["status"] == "new"], ["peak_x", "peak_y"])
-    return [
-        Table(
-            f"New targets of {name}",
-            own.drop(columns=NOT_SHOWN).rename(columns=lambda column: column.replace("_km2", " km²").replace("_", " ")),
-            "targets.csv, targets.gpkg",
-            TARGETS_SHOWN,
-        )
-        for name, own in new.groupby("model", sort=False)
-    ]
 
 
 def evidence_table(run: ValidatedRun) -> list[Table]:
@@ -116,7 +101,7 @@ def dropped_tables(folder: RunFolder) -> list[Table]:
     if not folder.holds("occurrences.csv"):
         return []
     listing = pd.read_csv(folder.path / "occurrences.csv").query("status != 'used'")
-    shown = _with_places(listing.drop(columns=["group", "cells"]), ["x", "y"]).sort_values("status", kind="stable")
+    shown = with_places(listing.drop(columns=["group", "cells"]), ["x", "y"]).sort_values("status", kind="stable")
     return [Table("Rows that were left out or merged", shown, "occurrences.csv", MOST_ROWS)] * bool(len(shown))
 
 
@@ -152,7 +137,7 @@ def _lead(difference: float, p: float) -> str:
     return "–" if np.isnan(difference) else f"{difference:z.3f}{test}".replace("-", "−")
 
 
-def _with_places(table: pd.DataFrame, axes: list[str]) -> pd.DataFrame:
+def with_places(table: pd.DataFrame, axes: list[str]) -> pd.DataFrame:
     """Coordinates to a metre or so, without thousands marks, so that they can be pasted into a GIS."""
     decimals = 5 if not (table[axes].abs() > 360).any(axis=None) else 0
     return table.assign(**{axis: table[axis].map(f"{{:.{decimals}f}}".format) for axis in axes})

@@ -60,7 +60,7 @@ def skilled(run, table):
 
 @pytest.fixture(scope="module")
 def mapped(tmp_path_factory, client):
-    study = small_study(tmp_path_factory.mktemp("mapped"), (80, 600))
+    study = small_study(tmp_path_factory.mktemp("mapped"), (80, 600), occurrences="draws = 2", trust="")
     grav = field((80, 600), 1)
     grav[:, 540:] = -9999
     write_raster(study.parent / "grav.tif", grav, nodata=-9999)
@@ -117,6 +117,12 @@ def test_a_map_is_weighted_by_its_valid_cells(mapped):
     assert quoted["auc"].sel(model="ridge", ground="new").item() == pytest.approx(expected)
     assert quoted.beyond_last_radius == pytest.approx(np.mean(distances > 3000))
     assert prediction_rates(mapped).shares_of == "ground"
+
+
+def test_targets_and_unlike_ground_reach_the_page(mapped):
+    page, best = (mapped.path / "report.html").read_text("utf-8"), pd.read_csv(mapped.path / "targets.csv").iloc[0]
+    assert f"<td>{best['peak_x']:.0f}</td><td>{best['peak_y']:.0f}</td>" in page and "refits that agree" in page
+    assert "unlike any training sample" in findings(mapped) and "Lowest and highest AUC of 2" in page
 
 
 def test_the_findings_name_equals_losers_and_the_baseline(skilled):

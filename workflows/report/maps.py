@@ -1,0 +1,63 @@
+"""The maps and targets of a report, and how far each can be believed."""
+
+from __future__ import annotations
+
+import json
+
+import pandas as pd
+
+from deadzone.storage.exports import file_stem
+from deadzone.storage.runs import RunFolder
+from deadzone.workflows.mapping.map_figure import figure_name
+from deadzone.workflows.mapping.trust import FIGURES
+from deadzone.workflows.report.parts import Part, Picture, Table
+from deadzone.workflows.report.tables import with_places
+from deadzone.workflows.report.wording import percent
+
+TARGETS_SHOWN = 10
+HEADINGS = {
+    "rank": "rank",
+    "area_km2": "area (km²)",
+    "peak_percentile": "peak percentile",
+    "peak_x": "peak x",
+    "peak_y": "peak y",
+    "deposit_distance_m": "to a known deposit (m)",
+}
+SHARES = {"unlike_share": "unlike any sample", "peak_in_top": "refits that agree"}
+APPLICABILITY = Picture(
+    "applicability",
+    "How far each cell's evidence is from that of the nearest training sample. Orange ground is unlike any sample, "
+    "and no AUC speaks for it.",
+)
+
+
+def map_parts(folder: RunFolder, models: list[str]) -> list[Part]:
+    """For each model its map, the spread of its ranks, and its best new targets."""
+    targets = pd.read_csv(folder.path / "targets.csv", converters={"model": str})
+    parts: list[Part] = [APPLICABILITY]
+    for name in models:
+        spread = f"How much each cell's percentile under '{name}' varies between refits."
+        parts += [Picture(figure_name(name), f"The map of '{name}'."), Picture(f"spread_{file_stem(name)}", spread)]
+        # A name that a spreadsheet would take for a formula is written behind a quote.
+        if len(own := targets[targets["model"].isin([name, f"'{name}"]) & (targets["status"] == "new")]):
+            parts.append(_target_table(name, own))
+    return parts
+
+
+def unlike_ground(folder: RunFolder) -> list[str]:
+    """A finding, where the run measured it."""
+    figures = json.loads((folder.path / FIGURES).read_text("utf-8")) if folder.holds(FIGURES) else {}
+    if not (share := figures.get("applicability", {}).get("unlike_share")):
+        return []
+    return [f"These figures say nothing of ground that is unlike any training sample: {percent(share)} of the area."]
+
+
+def _target_table(model: str, targets: pd.DataFrame) -> Table:
+    shares = {
+        heading: targets[name].map(percent)
+        for name, heading in SHARES.items()
+        if name in targets.dropna(axis=1, how="all")
+    }
+    shown = with_places(targets[list(HEADINGS)], ["peak_x", "peak_y"]).rename(columns=HEADINGS).assign(**shares)
+    agreeing = ". A refit agrees if it keeps the peak in the top ground." * (SHARES["peak_in_top"] in shares)
+    return Table(f"New targets of '{model}'{agreeing}", shown, "targets.csv, targets.gpkg", TARGETS_SHOWN)
