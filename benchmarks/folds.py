@@ -1,6 +1,6 @@
 """`evaluate` as a whole against a scikit-learn refit loop, on one thread each.
 
-    uv run python benchmarks/folds.py [LEARNER...]
+    uv run python benchmarks/folds.py [--wide] [LEARNER...]
 
 The refit loop is timed on a random sample of the same folds, and scaled to all of them.
 Times are CPU seconds, after one small call that loads the compiled kernels.
@@ -70,6 +70,17 @@ def tables():
     yield "even 10", generated(1000, 10, 500, seed=2)
 
 
+def wide_tables():
+    """Ten times the usual features, deposits and (twice over) samples, and one-hot geology."""
+    yield "70 cols", generated(1000, 70, 27, seed=3)
+    yield "270 dep", generated(2270, 7, 270, seed=4)
+    X, y, coords, radii = generated(1000, 7, 27, seed=5)
+    rocks = (coords[:, 0] // 21_000 * 3 + coords[:, 1] // 40_000).astype(int)
+    yield "one-hot", (np.column_stack([X, np.eye(rocks.max() + 1)[rocks]]), y, coords, radii)
+    X, y, coords, radii = generated(100_000, 7, 270, seed=6)
+    yield "100,000", (X, y, coords, radii[[1]])
+
+
 def refit_seconds(estimator, X, y, coords, radii, budget=0.7):
     """The mean time of a fold in the loop that a user would write."""
     random, folds, began = np.random.default_rng(0), 0, time.process_time()
@@ -85,12 +96,13 @@ def refit_seconds(estimator, X, y, coords, radii, budget=0.7):
     return (time.process_time() - began) / folds
 
 
-def main(names):
+def main(names, wide):
     print(f"{'learner':13}{'table':9}{'folds':>9}{'refit, µs':>11}{'deadzone, µs':>14}{'ratio':>8}")
     for name in names:
-        estimator, pairs = LEARNERS[name]
-        for table, (X, y, coords, radii) in tables():
-            deadzone.evaluate(estimator, X, y, coords, pairs=2, confidence=None)
+        estimator = LEARNERS[name][0]
+        for table, (X, y, coords, radii) in wide_tables() if wide else tables():
+            pairs = max(4, LEARNERS[name][1] // (30 if wide else 1))
+            deadzone.evaluate(estimator, X[::7], np.arange(len(y[::7])) % 2, coords[::7], pairs=2, confidence=None)
             began = time.process_time()
             result = deadzone.evaluate(estimator, X, y, coords, radii, pairs=pairs, confidence=None)
             folds = int(result["pairs_scored"].sum())
@@ -102,4 +114,4 @@ def main(names):
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        main(sys.argv[1:] or LEARNERS)
+        main([name for name in sys.argv[1:] if name != "--wide"] or LEARNERS, "--wide" in sys.argv)

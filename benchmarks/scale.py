@@ -1,6 +1,6 @@
 """How a study scales: with workers, with the plan, with the table, and how much the driver can collect.
 
-uv run python benchmarks/scale.py [workers] [plan] [table] [driver]
+uv run python benchmarks/scale.py [waiting] [workers] [plan] [table] [driver]
 """
 
 import subprocess
@@ -44,6 +44,16 @@ def study_of(folder, rows, positives, settings):
     return folder / "study.toml"
 
 
+def waiting(folder):
+    began = time.perf_counter()
+    subprocess.run([sys.executable, "-m", "deadzone", "--help"], capture_output=True, check=True)
+    print(f"--help: {time.perf_counter() - began:.2f} s")
+    gold = (DATA.parent / "studies" / "gold.toml").read_text().replace("../data", DATA.as_posix())
+    (study := folder / "ridge.toml").write_text("[[models]]".join(gold.split("[[models]]")[:2]))
+    seconds = [measured(study, folder / name)[0] for name in ("compiling", "run", "run")]
+    print(f"a ridge study of the gold table: {seconds[1]:.1f} s; finished, and run again: {seconds[2]:.1f} s")
+
+
 def workers(folder):
     gold = DATA.parent / "studies" / "gold.toml"
     two, one = (measured(gold, folder / count, "--workers", count)[0] for count in "21")
@@ -85,6 +95,8 @@ def driver(folder, tasks=5000):
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ["workers", "plan", "table", "driver"]:
+    for name in sys.argv[1:] or ["waiting", "workers", "plan", "table", "driver"]:
         with tempfile.TemporaryDirectory() as scratch:
-            {"workers": workers, "plan": plan, "table": table, "driver": driver}[name](Path(scratch))
+            {"waiting": waiting, "workers": workers, "plan": plan, "table": table, "driver": driver}[name](
+                Path(scratch)
+            )

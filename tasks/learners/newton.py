@@ -9,12 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from deadzone.tasks.compiled import compiled, lean
-from deadzone.tasks.learners.simd import four_dots
+from deadzone.tasks.learners.simd import LANES, four_dots
 from deadzone.tasks.validation.bitsets import list_rows, unite
 
 MOST_STEPS = 200
 CONVERGED = 1e-11  # the distance to the optimum, in the Hessian's norm, as a share of the weights' length
 USES_THAT_REPAY_A_FIT = 4
+UNKNOWNS_THAT_REPAY_PACKING = 16
+CURVATURE_LET_GO = 0.1  # in all, against 1 in each direction
 
 
 class Problem(NamedTuple):
@@ -36,6 +38,7 @@ class Scratch(NamedTuple):
     slopes: np.ndarray
     curvatures: np.ndarray
     weighted: np.ndarray
+    packed: np.ndarray  # the columns of the rows that bend the loss
     rows: np.ndarray
     factor: np.ndarray  # the inverse of the Hessian's Cholesky factor
     gradient: np.ndarray
@@ -48,7 +51,8 @@ def new_scratch(problem: Problem) -> Scratch:
     unknowns, rows = problem.columns.shape
     long, short = np.zeros((5, rows)), np.empty((3, unknowns))
     square, listed = np.zeros((unknowns, unknowns)), np.empty(rows, np.int64)
-    return Scratch(long[0], long[1], long[2], long[3], long[4], listed, square, short[0], short[1], short[2])
+    packed = np.zeros((unknowns, rows * (unknowns >= UNKNOWNS_THAT_REPAY_PACKING)))
+    return Scratch(long[0], long[1], long[2], long[3], long[4], packed, listed, square, short[0], short[1], short[2])
 
 
 @lean
@@ -159,26 +163,54 @@ def lowest_curvatures(problem: Problem, reach: float, scratch: Scratch) -> None:
 
 
 @lean
+def _pack(problem: Problem, scratch: Scratch) -> int:
+    """Keep the rows that add to the Hessian, which in a wide table are few. What is left is still a lower bound."""
+    lowest, rows, kept = scratch.slopes, scratch.rows, 0
+    for row in range(len(lowest)):
+        curvature = lowest[row]
+        rows[kept], lowest[kept] = row, curvature
+        kept += curvature * problem.lengths[row] ** 2 * len(lowest) > CURVATURE_LET_GO
+    for k in range(len(scratch.packed)):
+        source, target = problem.columns[k], scratch.packed[k]
+        for at in range(kept):
+            target[at] = source[np.uint64(rows[at])]
+    length = (kept + LANES - 1) // LANES * LANES
+    for at in range(kept, length):
+        lowest[at] = 0.0
+    return length
+
+
+@lean
 def _factorise(problem: Problem, reach: float, scratch: Scratch) -> None:
     """Put L⁻¹ in `factor`, where L Lᵀ is no more than the Hessian anywhere within `reach`."""
     lowest_curvatures(problem, reach, scratch)
-    factor, weighted, lowest = scratch.factor, scratch.weighted, scratch.slopes
+    factor, weighted, lowest, columns = scratch.factor, scratch.weighted, scratch.slopes, problem.columns
+    if scratch.packed.size:
+        weighted, columns = weighted[: _pack(problem, scratch)], scratch.packed
     for i in range(len(factor)):
-        column = problem.columns[i]
+        column = columns[i]
         for row in range(len(weighted)):
             weighted[row] = lowest[row] * column[row]
-        _dots(weighted, problem.columns, i + 1, factor[i])
+        _dots(weighted, columns, i + 1, factor[i])
         for j in range(i + 1):
-            rest = factor[i, j] + problem.penalty[i, j]
-            for k in range(j):
-                rest -= factor[i, k] * factor[j, k]
-            factor[i, j] = 1 / np.sqrt(rest) if i == j else rest * factor[j, j]
-    for i in range(len(factor)):
-        for j in range(i):
-            rest = 0.0
-            for k in range(j, i):
-                rest -= factor[i, k] * factor[k, j]
-            factor[i, j] = rest * factor[i, i]
+            factor[i, j] += problem.penalty[i, j]
+    _invert_root(factor, scratch.half_solved)
+
+
+@lean
+def _invert_root(matrix: np.ndarray, column: np.ndarray) -> None:
+    """Replace the lower triangle of L Lᵀ by L⁻¹. Every inner loop updates a row, which goes by SIMD."""
+    for k in range(len(matrix)):
+        pivot, scale = matrix[k], 1 / np.sqrt(matrix[k, k])
+        pivot[k] = 1.0
+        for j in range(k + 1):
+            column[j] = pivot[j] = pivot[j] * scale
+        for i in range(k + 1, len(matrix)):
+            line = matrix[i]
+            share = column[i] = line[k] * scale
+            line[k] = 0.0
+            for j in range(i + 1):
+                line[j] -= share * column[j]
 
 
 @lean
@@ -204,13 +236,19 @@ def _query_length(query: np.ndarray, factor: np.ndarray) -> float:
 
 
 @lean
-def _longest_axis(factor: np.ndarray) -> float:
-    """At least the largest singular value of L⁻¹: the root of the largest absolute row sum of L⁻¹L⁻ᵀ."""
+def _longest_axis(factor: np.ndarray, line: np.ndarray) -> float:
+    """At least the largest singular value of L⁻¹: the root of the largest absolute row sum of H⁻¹."""
     largest = 0.0
     for i in range(len(factor)):
+        for j in range(len(line)):
+            line[j] = 0.0
+        for k in range(i, len(factor)):
+            share, other = factor[k, i], factor[k]
+            for j in range(k + 1):
+                line[j] += share * other[j]
         total = 0.0
-        for j in range(len(factor)):
-            total += abs(_dot(factor[i], factor[j]))
+        for j in range(len(line)):
+            total += abs(line[j])
         largest = max(largest, total)
     return np.sqrt(largest)
 
@@ -224,7 +262,7 @@ def _proved_gap(problem: Problem, weights: np.ndarray, query: np.ndarray, reach:
     """
     _factorise(problem, reach, scratch)
     radius = _newton_step(scratch) / 2
-    extent = np.sqrt(_dot(scratch.step, scratch.step)) / 2 + radius * _longest_axis(scratch.factor)
+    extent = np.sqrt(_dot(scratch.step, scratch.step)) / 2 + radius * _longest_axis(scratch.factor, scratch.half_solved)
     centre = _dot(query, weights) + _dot(query, scratch.step) / 2
     return centre if extent < reach and abs(centre) > 1.01 * radius * _query_length(query, scratch.factor) else 0.0
 
@@ -255,7 +293,7 @@ def descend(problem: Problem, weights: np.ndarray, query: np.ndarray, tolerance:
         if decrement < rounding:
             gap = _dot(query, weights)
             return gap if abs(gap) >= 100 * rounding * _query_length(query, scratch.factor[: len(query)]) else np.nan
-        stretch = max(1.0, _longest_axis(scratch.factor) ** 2 / 1.5)
+        stretch = max(1.0, _longest_axis(scratch.factor, scratch.half_solved) ** 2 / 1.5)
         share = 1.0
         for _ in range(40):  # shorten a step that ends far up the other side of the valley
             _differentiate(problem, weights, scratch)

@@ -90,6 +90,15 @@ def test_svm(seed, C, weights, intercept, scaling):
     assert_same_folds(awkward_case(seed, scales=1), model, exact_svm(model), 1e-5)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_wide_tables(seed):
+    case, svm = awkward_case(seed, scales=0), LinearSVC(class_weight="balanced")
+    case.X = np.column_stack([case.X, np.random.default_rng(seed).normal(size=(len(case.y), 20))])
+    logistic = LogisticRegression(C=10, solver="newton-cholesky", tol=1e-12)
+    assert_same_folds(case, svm, exact_svm(svm), 1e-6)
+    assert_same_folds(case, logistic, scorer_of(logistic), 1e-6)
+
+
 def knn_by_row_order(k, weights, p):
     def scorer(X, y, tests):
         scores = []
