@@ -26,6 +26,8 @@ _HOMES = {
     "build_stack": "workflows.mapping.api",
     "open_stack": "workflows.mapping.api",
     "sample_stack": "workflows.mapping.api",
+    "applicability": "workflows.mapping.trust_api",
+    "rank_spread": "workflows.mapping.trust_api",
     "MoranLGBMRegressor": "tasks.boosting.moran_boosters",
     "MoranXGBRegressor": "tasks.boosting.moran_boosters",
     "KrigingBoostRegressor": "tasks.boosting.kriging_boost",

@@ -83,8 +83,9 @@ def simulate(folder, seed, rounds):
 
 
 def table(folder):
-    rows = pd.concat(map(pd.read_csv, sorted(Path(folder).glob("*.csv")))).dropna()
-    rows = rows.eval("covered = low <= truth <= high\nwidth = high - low\nerror = (auc - truth) ** 2\nalarm = p < 0.05")
+    rows = pd.concat(map(pd.read_csv, sorted(Path(folder).glob("*.csv")))).dropna(subset="low")
+    rows = rows.eval("covered = low <= truth <= high\nwidth = high - low\nerror = (auc - truth) ** 2")
+    rows["alarm"] = (rows["p"] < 0.05).where(rows["p"].notna()).astype(float)
     for keys in ["model", "layout", "signal", "size"], ["model", "layout"]:
         cells = rows.groupby(keys, sort=False)[["covered", "width", "error", "alarm"]].mean()
         text = cells.apply(

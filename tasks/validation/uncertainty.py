@@ -23,7 +23,7 @@ from deadzone.tasks.validation.zones import centres_of
 REFITTING = 1.55  # times the variance
 REFITTING_NEAR_CHANCE = 1.2  # more, fading as the true AUC is some standard errors from 0.5
 CLEAR_SIGNAL = 4.0  # standard errors
-REFITTING_OF_TWO = 2.3  # for a difference between models
+REFITTING_OF_TWO = 2.9  # for a difference between models
 NEAR_COVARIANCE = 1.3  # times its estimate, which is noisy and skewed
 # A few camps cannot show that their deposits are independent, so with close neighbours this share is added at least.
 LEAST_CLUSTERING = 0.8
