@@ -30,7 +30,7 @@ class Encoding:
                 categories[name] = np.unique(np.asarray(column.dropna()))
             elif standardize:
                 values = column.to_numpy(dtype=float)
-                scales[name] = float(np.nanmean(values)), float(np.nanstd(values)) or 1.0
+                scales[name] = float(np.nanmean(values)), float(np.nanstd(values)) if column.nunique() > 1 else 1.0
         return cls(tuple(features.columns), scales, categories)
 
     @property

@@ -11,6 +11,7 @@ from deadzone.errors import InputError
 from deadzone.tasks.validation.zones import Block, Sites
 
 SHARE_THAT_A_SHARED_FIT_MAY_LOSE = 0.02
+MOST_PAIRS = 5_000_000  # the driver holds the outcomes of one model and radius
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +29,8 @@ class Pairs:
     @classmethod
     def of(cls, labels: np.ndarray, most: int, seed: int, among: np.ndarray | bool = True) -> Pairs:
         positives, negatives = np.flatnonzero(labels & among), np.flatnonzero(~labels & among)
+        if min(len(positives) * len(negatives), most) > MOST_PAIRS:
+            raise InputError(f"{most:,} pairs are over the limit. Ask for at most {MOST_PAIRS:,}.")
         if len(positives) * len(negatives) <= most:
             return cls(positives, negatives, len(positives) * len(negatives))
         random = np.random.default_rng(seed)

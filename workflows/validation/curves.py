@@ -69,7 +69,7 @@ class ValidationPlan:
         try:
             plan.folds  # noqa: B018
         except InputError as error:
-            raise InputError(f"{path}: validation.folds: {error}") from None
+            raise InputError(f"{path}: validation: {error}") from None
         return cls(
             samples, models, Analyses(plan, settings.confidence, True, settings.control, settings.importance), remarks
         )

@@ -23,6 +23,11 @@ def test_pairs_never_repeat_and_use_rows_evenly(positives, negatives, most):
     assert np.ptp(uses[labels]) <= 1 and np.ptp(uses[~labels]) <= 1
 
 
+def test_too_many_pairs_are_refused():
+    with pytest.raises(deadzone.InputError, match="at most 5,000,000"):
+        Pairs.of(np.arange(10_000) < 5000, 10**9, seed=0)
+
+
 @pytest.mark.parametrize("splitter", [deadzone.LeavePairOut, deadzone.LeaveOneOut, deadzone.DeadZoneKFold])
 def test_splitters_keep_exactly_the_rows_beyond_the_zones_and_groups(splitter):
     X, y, coords = belt(rows=80, positives=12)
