@@ -71,7 +71,11 @@ def derived_layers(stack):
     )
     starts = random.uniform(grid.bounds[:2], grid.bounds[2:], (2000, 1, 2))
     faults = shapely.linestrings(starts + np.cumsum(random.normal(0, 300, (2000, 20, 2)), axis=1))
-    ends, tree, xy = segments(faults, grid), shapely.STRtree(faults), grid.centres(WINDOW).reshape(-1, 2)
+    ends, tree, xy = (
+        proximity.as_rays(segments(faults, grid)),
+        shapely.STRtree(faults),
+        grid.centres(WINDOW).reshape(-1, 2),
+    )
     ours, points = partial(proximity.distance, ends, faults[:0], grid, WINDOW), shapely.points(xy[::32])
     compare("distance", ours, "shapely STRtree", lambda: tree.query_nearest(points, return_distance=True), len(points))
 

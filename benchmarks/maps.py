@@ -1,6 +1,7 @@
 """From seven GeoTIFFs to a stack, a ridge map and targets, against the plain script in map_plain.py.
 
     uv run python benchmarks/maps.py FOLDER [mixed] [aligned] [large]
+    uv run python benchmarks/maps.py FOLDER layers [OP...]    (each derived layer; see map_layers.py)
 
 `mixed` is the paper's 50 m grid (8.1 million cells) with two layers on it, three coarser ones and two in
 another CRS. In `aligned` all seven are on it. `large` is `mixed` at ten times the cells, without the peer.
@@ -118,6 +119,10 @@ def from_python(inputs, out):
 
 def main(folder, cases):
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or both sides would mostly time the parsing of their imports
+    if cases[0] == "layers":
+        import map_layers
+
+        return map_layers.main(folder / "layers", cases[1:])
     out = folder / "out"
     for case in cases:
         if not (inputs := folder / case).exists():

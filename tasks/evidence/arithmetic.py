@@ -42,6 +42,7 @@ OPERATIONS: dict[Any, Callable[..., Any]] = {
     "where": np.where,
 }
 ARGUMENTS = {"abs": 1, "sqrt": 1, "exp": 1, "log": 1, "log10": 1, "min": None, "max": None, "where": 3}
+CARRY_NAN = {ast.Add, ast.Sub, ast.Mult, ast.Div, ast.USub, ast.UAdd, *ARGUMENTS} - {"where"}
 Legends = Mapping[str, Mapping[int, str] | None]
 Term = float | str | tuple  # a number, a layer's name, or an operation and its terms
 
@@ -80,6 +81,8 @@ def _value(term: Term, layers: Mapping[str, np.ndarray]) -> Any:
     operation, *parts = term
     values = [_value(part, layers) for part in parts]
     result = OPERATIONS[operation](*values)
+    if operation in CARRY_NAN:
+        return np.where(infinite, np.nan, result) if (infinite := np.isinf(result)).any() else result
     unknown = reduce(np.logical_or, map(np.isnan, values[:1] if operation == "where" else values))
     return np.where(unknown | np.isinf(result), np.nan, result)
 

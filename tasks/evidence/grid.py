@@ -127,7 +127,8 @@ class Grid:
 
 def crs_text(crs: Any) -> str:
     """One spelling, WKT, of anything that names a CRS. "local" is metres on a grid of the user's own."""
-    return str(parse_crs(LOCAL_CRS if crs == "local" else crs).to_wkt())
+    local = isinstance(crs, str) and crs == "local"  # a CRS object would search its whole register for the name
+    return str(parse_crs(LOCAL_CRS if local else crs).to_wkt())
 
 
 @lru_cache(maxsize=64)

@@ -95,9 +95,13 @@ def gradient(grid: Grid, window: Window, padded: np.ndarray) -> np.ndarray:
     middle = values[1:-1, 1:-1]
 
     def change(before: np.ndarray, after: np.ndarray) -> np.ndarray:
-        return np.where(
-            np.isnan(before), after - middle, np.where(np.isnan(after), middle - before, (after - before) / 2)
-        )
+        steps = (after - before) / 2
+        if (gaps := np.isnan(steps)).any():
+            first, own, last = before[gaps], middle[gaps], after[gaps]
+            steps[gaps] = np.where(np.isnan(first), last - own, own - first)
+        return steps
 
     east, south = change(values[1:-1, :-2], values[1:-1, 2:]), change(values[:-2, 1:-1], values[2:, 1:-1])
-    return np.where(np.isnan(middle), np.nan, np.sqrt((east / widths) ** 2 + (south / heights) ** 2))
+    steepest = np.sqrt((east / widths) ** 2 + (south / heights) ** 2)
+    steepest[np.isnan(middle)] = np.nan
+    return steepest

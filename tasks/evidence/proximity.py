@@ -15,15 +15,15 @@ NEAREST = -1.0
 STEPS_IN_A_METRE = 2.0**24  # whole numbers sum alike in any order, which lets the loop use SIMD
 
 
-def distance(ends: np.ndarray, polygons: np.ndarray, grid: Grid, window: Window) -> np.ndarray:
+def distance(rays: np.ndarray, polygons: np.ndarray, grid: Grid, window: Window) -> np.ndarray:
     """Metres from each cell's centre to the nearest segment; 0 inside `polygons`."""
-    metres = grid.ground.metres(_sweep(_in_space(grid.points(window)), _as_rays(ends), NEAREST))
+    metres = grid.ground.metres(_sweep(_in_space(grid.points(window)), rays, NEAREST))
     return np.where(covered(polygons, grid, window), 0, metres) if len(polygons) else metres
 
 
-def density(ends: np.ndarray, radius: float, grid: Grid, window: Window) -> np.ndarray:
+def density(rays: np.ndarray, radius: float, grid: Grid, window: Window) -> np.ndarray:
     """Kilometres of line in each square kilometre of the circle around a cell's centre."""
-    metres = _sweep(_in_space(grid.points(window)), _as_rays(ends), grid.ground.chord(radius))
+    metres = _sweep(_in_space(grid.points(window)), rays, grid.ground.chord(radius))
     return 1000 * metres / (np.pi * radius**2)
 
 
@@ -31,7 +31,7 @@ def _in_space(points: np.ndarray) -> np.ndarray:
     return points if points.shape[-1] == 3 else np.concatenate([points, np.zeros_like(points[..., :1])], axis=-1)
 
 
-def _as_rays(ends: np.ndarray) -> np.ndarray:
+def as_rays(ends: np.ndarray) -> np.ndarray:
     """Seven rows: each segment's start, its unit direction and its length."""
     start, stop = _in_space(ends).transpose(1, 2, 0)
     length = np.linalg.norm(stop - start, axis=0)

@@ -1,6 +1,8 @@
 """Vector shapes on a grid: carried to its CRS, cut into segments, or burnt into cells."""
 
-from itertools import combinations
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import shapely
@@ -69,22 +71,6 @@ def segments(shapes: np.ndarray, grid: Grid) -> np.ndarray:
     return np.stack([grid.ground.points(end) for end in ends], axis=1)
 
 
-def contacts(shapes: np.ndarray, units: np.ndarray, tolerance: float) -> np.ndarray:
-    """The lines along which polygons of different units meet, across gaps and overlaps within `tolerance`."""
-    tree = shapely.STRtree(shapes)
-    first, second = tree.query(shapes, predicate="dwithin", distance=tolerance)
-    names = np.unique(units)
-    meeting = set(zip(units[first].tolist(), units[second].tolist(), strict=True))
-    outlines = {name: shapely.union_all(polygons_of(shapes[units == name])).boundary for name in names.tolist()}
-    rims = {name: shapely.buffer(line, tolerance, quad_segs=2) for name, line in outlines.items()}
-    lines = [
-        shapely.intersection(outlines[one], rims[other])
-        for one, other in combinations(outlines, 2)
-        if (one, other) in meeting
-    ]
-    return single_parts(np.array(lines, dtype=object))
-
-
 def burn(shapes: np.ndarray, values: np.ndarray, grid: Grid, window: Window, *, touched: bool = False) -> np.ndarray:
     """The value of the last shape that covers each cell's centre (or touches the cell), and NaN elsewhere."""
     from rasterio.features import rasterize
@@ -95,9 +81,21 @@ def burn(shapes: np.ndarray, values: np.ndarray, grid: Grid, window: Window, *, 
     near = shapely.clip_by_rect(shapes, west - margin, south - margin, east + margin, north + margin)
     present = ~shapely.is_empty(near) & ~shapely.is_missing(near)
     if present.any():
-        pairs = zip(near[present], values[present].tolist(), strict=True)
+        pairs = _as_geojson(near[present], values[present])
         rasterize(pairs, out=cells, transform=grid.transform_of(window), all_touched=touched)
     return cells
+
+
+def _as_geojson(shapes: np.ndarray, values: np.ndarray) -> Iterator[tuple[Any, float]]:
+    """Shapely's own conversion visits each vertex in Python, which takes longer than burning it."""
+    parts, owners = shapely.get_parts(shapes, return_index=True)
+    rings, ring_parts = shapely.get_rings(parts, return_index=True)
+    xy, stops = shapely.get_coordinates(rings), np.cumsum(shapely.get_num_coordinates(rings))
+    vertices = list(zip(*xy.T.tolist(), strict=True))
+    outlines = [vertices[start:stop] for start, stop in pairwise([0, *stops.tolist()])]
+    spans = pairwise(np.searchsorted(ring_parts, np.arange(len(parts) + 1)).tolist())
+    for part, value, (start, stop) in zip(parts, values[owners].tolist(), spans, strict=True):
+        yield {"type": "Polygon", "coordinates": outlines[start:stop]} if stop > start else part, value
 
 
 def covered(polygons: np.ndarray, grid: Grid, window: Window) -> np.ndarray:
@@ -106,4 +104,6 @@ def covered(polygons: np.ndarray, grid: Grid, window: Window) -> np.ndarray:
 
 
 def categories(polygons: np.ndarray, codes: np.ndarray, elsewhere: float, grid: Grid, window: Window) -> np.ndarray:
-    return np.nan_to_num(burn(polygons, codes, grid, window), nan=elsewhere)
+    cells = burn(polygons, codes, grid, window)
+    cells[np.isnan(cells)] = elsewhere
+    return cells

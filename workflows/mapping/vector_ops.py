@@ -54,12 +54,12 @@ class Distance(VectorOperation):
     edges: bool = False
 
     def recipe(self, context: Context) -> Recipe:
-        from deadzone.tasks.evidence.proximity import distance
+        from deadzone.tasks.evidence.proximity import as_rays, distance
         from deadzone.tasks.evidence.shapes import polygons_of, segments
 
         shapes = self._shapes(context)
         ends, polygons = segments(shapes, context.grid), polygons_of(shapes[:0] if self.edges else shapes)
-        return self._recipe(context, partial(distance, ends, polygons), data=(ends, len(polygons)))
+        return self._recipe(context, partial(distance, as_rays(ends), polygons), data=(ends, len(polygons)))
 
 
 class ContactDistance(VectorOperation):
@@ -68,8 +68,9 @@ class ContactDistance(VectorOperation):
     tolerance: Radius = 1.0
 
     def recipe(self, context: Context) -> Recipe:
-        from deadzone.tasks.evidence.proximity import distance
-        from deadzone.tasks.evidence.shapes import contacts, on_grid, segments
+        from deadzone.tasks.evidence.contacts import contacts
+        from deadzone.tasks.evidence.proximity import as_rays, distance
+        from deadzone.tasks.evidence.shapes import on_grid, segments
 
         selection = context.selections[self.name]
         units = _unit_names(selection, self.column)
@@ -85,20 +86,20 @@ class ContactDistance(VectorOperation):
         if not len(lines):
             raise InputError(f"these units never meet in {self.path}. Choose others, or give a larger tolerance.")
         ends = segments(on_grid(lines, selection.crs, context.grid), context.grid)
-        return self._recipe(context, partial(distance, ends, lines[:0]), data=ends)
+        return self._recipe(context, partial(distance, as_rays(ends), lines[:0]), data=ends)
 
 
 class LineDensity(VectorOperation):
     radius: Radius
 
     def recipe(self, context: Context) -> Recipe:
-        from deadzone.tasks.evidence.proximity import density
+        from deadzone.tasks.evidence.proximity import as_rays, density
         from deadzone.tasks.evidence.shapes import segments
 
         ends = segments(self._shapes(context), context.grid)
         if (ends[:, 0] == ends[:, 1]).all():
             raise InputError(f"{self.path} holds no lines. Give lines, or polygons for their outlines.")
-        return self._recipe(context, partial(density, ends, self.radius), data=ends)
+        return self._recipe(context, partial(density, as_rays(ends), self.radius), data=ends)
 
 
 class Categories(VectorOperation):

@@ -117,6 +117,25 @@ def test_polygons_become_categories_and_their_contacts_distances(tmp_path, deriv
     np.testing.assert_array_equal(stack["liking"], 0.75 * (stack["d"] == 3))
 
 
+def test_contacts_of_tidy_and_of_sloppy_polygons_with_holes_are_shapelys(tmp_path, derive):
+    random, box = np.random.default_rng(0), shapely.box(WEST + 300, NORTH - 7700, WEST + 7700, NORTH - 300)
+    seeds = shapely.multipoints(random.uniform(box.bounds[:2], box.bounds[2:], (25, 2)))
+    plug = shapely.Point(WEST + 4000, NORTH - 4000).buffer(150)
+    cells = shapely.get_parts(shapely.voronoi_polygons(seeds, extend_to=box))
+    tidy = np.append(shapely.difference(shapely.intersection(cells, box), plug), plug)
+    units = np.append(random.integers(1, 4, 25), 4)
+    rims = [shapely.union_all(tidy[units == unit]).boundary for unit in range(1, 5)]
+    expected = shapely.union_all(rims).difference(box.boundary.buffer(0.01))
+    shapes = np.where(units == 2, shapely.segmentize(shapely.buffer(tidy, -0.4), 7), tidy)
+    source = {"path": write_shapes(tmp_path / "v.gpkg", shapes, unit=units), "column": "unit"}
+    layers = {"op": "contact-distance", **source}, {"name": "units", "op": "categories", **source}
+    stack = derive(*layers, values=field((80, 80)))
+    points = shapely.points(*centres(stack))
+    np.testing.assert_allclose(stack["d"], shapely.distance(points, expected), atol=2)
+    inside = shapely.contains(shapes, points[..., None])
+    np.testing.assert_array_equal(stack["units"], np.where(inside.any(axis=-1), units[inside.argmax(axis=-1)], np.nan))
+
+
 def test_idw_weighs_the_nearest_samples_and_halves_detection_limits(tmp_path, derive):
     random = np.random.default_rng(0)
     xy, gold = (
