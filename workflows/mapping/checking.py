@@ -6,6 +6,7 @@ import math
 import tempfile
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -34,6 +35,8 @@ if TYPE_CHECKING:
 
 MOST_CELLS_PREVIEWED = 10_000_000
 CELLS_OF_A_TRIAL = 4096
+ROWS_LISTED = 20
+SECONDS_WORTH_SAVING = 60
 # Measured: compressing a chunk, and ranking, compressing and drawing a map.
 SECONDS_TO_STORE_A_CELL, SECONDS_TO_WRITE_A_MAP_CELL, SECONDS_TO_START = 4e-9, 2e-7, 5
 SECONDS_TO_DRAW_FROM_A_CELL = 1e-8
@@ -51,9 +54,10 @@ def check_plan(plan: MappingPlan) -> Results:
         table, listing, validation = plan.sample(stack)
         mapped = {name: validation.models[name] for name in mappable(validation.models, stack.names)}
         requests = [map_request(name, model, validation.samples) for name, model in mapped.items()]
+        by_model = _validation_seconds(validation)
         seconds = {
             "stack": _stack_seconds(plan.stack, stack),
-            "validation": validation.seconds(),
+            "validation": sum(by_model.values()),
             "maps": _map_seconds(requests, stack) * factor**2,
         }
         if plan.study.draws > 1:
@@ -72,13 +76,38 @@ def check_plan(plan: MappingPlan) -> Results:
         f"Expected time on one core: about {duration(SECONDS_TO_START + sum(seconds.values()))} "
         f"({', '.join(f'{stage} {duration(taken)}' for stage, taken in seconds.items())}).",
     ]
+    if by_model[slowest := max(by_model, key=by_model.__getitem__)] > SECONDS_WORTH_SAVING:
+        notes.append(
+            f"Validating '{slowest}' takes {duration(by_model[slowest])} of that. For a first look, leave it out, "
+            f"or lower `pairs` in [validation] from {plan.study.validation.pairs:,}."
+        )
     if factor > 1:
         notes.append(f"Derived layers and valid ground were judged on cells {factor} times as wide: a run may differ.")
     tables = {"Layers": pd.DataFrame(rows)}
     if (changed := listing[listing["reason"] != ""]).size:
-        changed = changed.sort_values("reason", key=lambda why: why.map(why.value_counts()), kind="stable")
-        tables["Rows merged or left out"] = changed[[listing.columns[0], "status", "reason"]]
+        tables["Rows merged or left out"] = _by_reason(changed)
     return Results(tables, notes)
+
+
+def _by_reason(changed: pd.DataFrame) -> pd.DataFrame:
+    """A regional file has thousands of rows off the grid, which would bury the few that matter."""
+    word = changed.columns[0]
+    if len(changed) <= ROWS_LISTED:
+        return changed[[word, "status", "reason"]]
+    kinds = changed["reason"].str.replace(r"\d+ of its \d+ cells", "some cells", regex=True)
+    kinds = kinds.str.replace(rf"the deposit of {word} \d+", "another deposit", regex=True)
+    rows = changed.assign(reason=kinds).groupby(["status", "reason"])[word]
+    first = rows.agg(lambda own: ", ".join(map(str, own.iloc[:6])) + ", ..." * (len(own) > 6))
+    return pd.DataFrame({"rows": rows.size(), f"{word}s": first}).reset_index()
+
+
+def _validation_seconds(validation: ValidationPlan) -> dict[str, float]:
+    """By model, so that a user can see which one to drop."""
+    plans = {name: replace(validation.auc, models={name: model}) for name, model in validation.auc.models.items()}
+    return {
+        name: replace(validation, analyses=replace(validation.analyses, plan=plan)).seconds()
+        for name, plan in plans.items()
+    }
 
 
 def _as_read(raster: Raster) -> dict[str, Any]:

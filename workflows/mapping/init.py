@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -24,18 +25,22 @@ from deadzone.workflows.mapping.sources import named_rasters
 from deadzone.workflows.mapping.stacking import RESERVED
 
 CELLS_ACROSS = 1000
+BACKGROUND = 2000
+SAMPLES_TO_A_NEIGHBOUR = 20
 CHECK = "CHECK:"
 ENDING = """
 [validation]
-# radii = [0, "2 km", "5 km", "10 km"]  # of the dead zones; by default they follow the area's size
+# radii = [0, "2 km", "5 km", "10 km"]  # of the dead zones; by default they follow the data
+# pairs = 50_000  # fewer are quicker, and the intervals allow for it
 
 [[models]]
 type = "ridge"
 
 [[models]]
-type = "logistic"
+type = "knn"
+params = {{ n_neighbors = {neighbours} }}
 
-# Slower, and able to learn interactions. Others: svm, knn, extra-trees, kernel-ridge, lightgbm, xgboost, layer.
+# Slower, and able to learn interactions. Others: logistic, svm, extra-trees, kernel-ridge, lightgbm, xgboost, layer.
 # [[models]]
 # type = "forest"
 
@@ -44,9 +49,10 @@ top = 2  # percent of the ground
 """
 
 
-def draft_study(files: list[Path]) -> str:
-    """Paths are absolute, so the study runs wherever it is saved."""
-    inventory, skipped = take_inventory(file.resolve() for file in files), []
+def draft_study(files: str | PathLike[str] | Sequence[str | PathLike[str]]) -> str:
+    """The text of a study of these files or folders. Paths are absolute, so it runs wherever it is saved."""
+    paths = [files] if isinstance(files, str | PathLike) else files
+    inventory, skipped = take_inventory(Path(file).resolve() for file in paths), []
     grids: list[Path] = []
     vectors: list[Dataset] = []
     for path in inventory.rasters + inventory.others:
@@ -86,8 +92,10 @@ def draft_study(files: list[Path]) -> str:
         *_derived_lines(evidence, {raster.name.casefold() for raster in rasters} | set(RESERVED), usual),
         *_site_lines(sites, usual),
     ]
+    rows = len(sites.features.shapes) if _is_labelled(sites) else BACKGROUND
+    ending = ENDING.format(neighbours=max(rows // SAMPLES_TO_A_NEIGHBOUR, 1))
     # A line break in a file's name must not end its comment.
-    return "".join(re.sub(r"[\x00-\x1f\x7f]", " ", line) + "\n" for line in lines) + ENDING
+    return "".join(re.sub(r"[\x00-\x1f\x7f]", " ", line) + "\n" for line in lines) + ending
 
 
 def _sites(vectors: list[Dataset]) -> Dataset | None:
@@ -147,16 +155,21 @@ def _derived_lines(evidence: list[Dataset], taken: set[str], usual: str) -> Iter
             yield from _source_lines(found, usual)
 
 
+def _is_labelled(sites: Dataset) -> bool:
+    return not sites.named_as_deposits and sites.label() is not None
+
+
 def _site_lines(sites: Dataset, usual: str) -> Iterator[str]:
-    if not sites.named_as_deposits and (label := sites.label()):
+    if _is_labelled(sites):
         yield from ("", f"[samples]  # {CHECK} presences and true absences")
         yield from (re.sub("^path", "table", line) for line in _source_lines(sites, usual))
-        yield f"label = {_toml(label)}"
+        yield f"label = {_toml(sites.label())}"
         return
     yield from ("", f"[occurrences]  # {CHECK} the known deposits", *_source_lines(sites, usual))
-    yield f"""# where = "Status = 'Mine'"  # a filter on the columns {", ".join(sites.table.names[:15])}"""
+    if columns := [name for name in sites.table.names if name not in (sites.keys.get("x"), sites.keys.get("y"))]:
+        yield f"""# where = "Status = 'Mine'"  # a filter on the columns {", ".join(columns[:15])}"""
     yield '# footprint = "200 m"  # the radius of a deposit; by default it is one cell'
-    yield "background = 2000  # random cells that stand for ordinary ground"
+    yield f"background = {BACKGROUND}  # random cells that stand for ordinary ground"
 
 
 def _source_lines(found: Dataset, usual: str) -> Iterator[str]:

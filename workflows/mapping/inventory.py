@@ -11,7 +11,7 @@ from deadzone.storage.rasters.formats import is_zarr
 from deadzone.storage.runs import MANIFEST
 from deadzone.storage.tables import GIS_FILES, PARQUET, WORKBOOKS
 from deadzone.storage.vectors import layer_names
-from deadzone.workflows.mapping.sources import is_side_file
+from deadzone.workflows.mapping.sources import is_side_file, matching_files
 
 RASTERS = {
     ".tif",
@@ -43,6 +43,7 @@ class Inventory:
 def take_inventory(paths: Iterable[Path]) -> Inventory:
     """A folder and its subfolders give the files with a usual suffix. A named file is taken whatever its suffix."""
     found = Inventory([], [])
+    paths = [match for path in paths for match in (matching_files([str(path)], Path()) if "*" in str(path) else [path])]
     for file in dict.fromkeys(file for path in paths for file in _datasets(path, named=True)):
         suffix = file.suffix.lower()
         vector = suffix in TABLES | GIS_FILES and (suffix != ".gpkg" or layer_names(file))

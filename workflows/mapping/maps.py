@@ -100,7 +100,7 @@ def target_summary(folder: RunFolder, models: Sequence[str], settings: Targets) 
     targets = pd.read_csv(folder.path / "targets.csv", converters={"model": str})
     best = targets[(targets["status"] == "new") & (targets["rank"] <= TARGETS_SHOWN)]
     shown = best[["model", "rank", "area_km2", "peak_percentile", "x", "y", "deposit_distance_m"]]
-    shown = shown.join(best.filter(["unlike_share", "peak_in_top"]))
+    shown = shown.join(best.filter(["unlike_share", "peak_in_top"])).reset_index(drop=True)
     decimals = 4 if targets[["x", "y"]].abs().to_numpy().max(initial=0) <= 360 else 0
     shown = shown.assign(**{axis: shown[axis].map(f"{{:.{decimals}f}}".format) for axis in "xy"})
     notes = [
@@ -108,6 +108,12 @@ def target_summary(folder: RunFolder, models: Sequence[str], settings: Targets) 
         for name in models
         if not targets["model"].isin([name, f"'{name}"]).any()
     ]
+    for name, own in best.groupby("model", sort=False) if "unlike_share" in best else ():
+        if count := (own["unlike_share"] > 0.5).sum():
+            notes.append(
+                f"{count} of the {len(own)} best new targets of '{name}' lie mostly on ground unlike any training "
+                "sample, where its scores are extrapolated. Check the evidence there for artefacts."
+            )
     return Results({f"Best new targets, in the top {settings.top:g}% of the ground": shown}, notes)
 
 

@@ -29,11 +29,15 @@ def matching_files(patterns: Iterable[str], folder: Path) -> list[Path]:
             continue
         found = [folder / name for name in sorted(glob.glob(str(plain), root_dir=folder, recursive=True))]  # noqa: PTH207
         if "**" in pattern:  # a run's own maps would give its deposits away
-            found = [file for file in found if not (file.match("maps/*") and (file.parent.parent / MANIFEST).exists())]
+            found = [file for file in found if not _is_map_of_a_run(file)]
         if not (found := [file for file in found if not is_side_file(file)]):
             raise InputError(f"No file matches {folder / plain}. Paths in a study are relative to the study file.")
         files += found
     return list(dict.fromkeys(files))
+
+
+def _is_map_of_a_run(file: Path) -> bool:
+    return any(folder.name == "maps" and (folder.parent / MANIFEST).exists() for folder in file.parents)
 
 
 def is_side_file(file: Path) -> bool:

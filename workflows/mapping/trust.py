@@ -25,6 +25,7 @@ from deadzone.workflows.mapping.refits import Ranking, Refit
 from deadzone.workflows.mapping.settings import APPLICABILITY, MappingStudy
 from deadzone.workflows.mapping.stack import Stack
 from deadzone.workflows.mapping.tiles import MapRequest, in_parts, map_file, read_tiles, score_stack
+from deadzone.workflows.report.wording import length
 from deadzone.workflows.samples import LabelledSamples
 from deadzone.workflows.validation.models import StudyModel
 
@@ -162,7 +163,7 @@ def trust_notes(folder: RunFolder) -> list[str]:
     if spread := figures.get("spread"):
         notes.append(
             f"The spread of ranks is across {spread['refits']} {spread['across']}, at each target's peak "
-            f"and at cells {spread['cell_m']:,.0f} m apart."
+            f"and at cells {length(spread['cell_m'])} apart."
         )
         notes += [
             f"'{name}' could be fitted to only {count} of them, so its spread is {'missing' if count < 2 else 'rough'}."

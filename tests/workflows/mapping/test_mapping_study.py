@@ -155,6 +155,16 @@ def test_codes_used_as_measurements_are_pointed_out(tmp_path):
     assert [note[:6] for note in deadzone.check(study).notes if "looks like category codes" in note] == ["'rock'"]
 
 
+def test_check_sums_up_the_many_rows_of_a_regional_file(tmp_path):
+    study = small_study(tmp_path / "in")
+    places = pd.DataFrame(cell_xy([5, 5, 9, *range(100, 130)], 5 * np.ones(33)), columns=["x", "y"])
+    places.to_csv(tmp_path / "in/deposits.csv", index=False)
+    assert deadzone.check(study).tables["Rows merged or left out"].to_numpy().tolist() == [
+        ["left out", "outside the grid", 30, "5, 6, 7, 8, 9, 10, ..."],
+        ["merged", "shares cells with another deposit", 1, "3"],
+    ]
+
+
 def test_check_previews_a_large_grid_and_counts_its_deposits(tmp_path):
     fine = 'grid = { resolution = 3 }\nderived = [{ name = "smooth", op = "mean", layer = "mag", radius = 4 }]'
     notes = " ".join(deadzone.check(small_study(tmp_path / "in", evidence=fine)).notes)

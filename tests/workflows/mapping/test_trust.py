@@ -18,6 +18,7 @@ from deadzone.storage.runs import RunFolder
 from deadzone.tasks.mapping.stability import resampled_rows
 from deadzone.workflows.mapping.record import read_record
 from deadzone.workflows.mapping.sampling import all_draws, labelled
+from deadzone.workflows.mapping.sources import matching_files
 from deadzone.workflows.mapping.trust_api import applicability, rank_spread
 
 SHAPE, CODES = (530, 70), (3, 70, 500, 9)
@@ -104,10 +105,15 @@ def test_a_new_area_is_judged_by_the_studys_samples(finished, tmp_path, client):
     out = finished.path
     shutil.copytree(out.parent / "in", tmp_path / "new", ignore=shutil.ignore_patterns("*.toml", "*.csv"))
     write_raster(tmp_path / "new/mag.tif", field(SHAPE) + 3)
-    east = deadzone.predict(out, tmp_path / "new", tmp_path / "east", model="ridge", client=client).path
+    east = deadzone.predict(out, tmp_path / "new/*.tif", tmp_path / "east", model="ridge", client=client).path
     cells = read(east / "maps/applicability.tif", east)
     np.testing.assert_array_equal(cells["unlike"], plain_applicability(cells, pd.read_csv(out / "samples.csv"))[1])
     assert cells["unlike"].mean() > 0.2 and pd.read_csv(east / "targets.csv")["peak_rank_spread"].notna().all()
+
+
+def test_a_wide_glob_never_takes_a_runs_own_maps_as_evidence(finished):
+    files = matching_files(["**/*.tif"], finished.path.parent)
+    assert sorted(file.stem for file in files) == ["expert", "grav", "mag", "rock"]
 
 
 def test_each_draw_is_the_study_on_another_background(tmp_path, client):
