@@ -31,6 +31,7 @@ from deadzone.workflows.validation.models import StudyModel
 
 METHOD = 1
 FIGURES = "trust.json"
+DRAWS, RESAMPLES = "background draws", "resamples of the deposits"
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class TrustPlan:
             likeness,
             threshold,
             refits,
-            "background draws" if draws[1:] else "resamples of the deposits",
+            DRAWS if draws[1:] else RESAMPLES,
         )
 
     def adapted(self, adapt: Callable[[MapRequest], MapRequest]) -> TrustPlan:
@@ -164,6 +165,8 @@ def trust_notes(folder: RunFolder) -> list[str]:
         notes.append(
             f"The spread of ranks is across {spread['refits']} {spread['across']}, at each target's peak "
             f"and at cells {length(spread['cell_m'])} apart."
+            + " It leaves out the luck of which deposits are known."
+            * (spread["across"] == DRAWS)
         )
         notes += [
             f"'{name}' could be fitted to only {count} of them, so its spread is {'missing' if count < 2 else 'rough'}."
