@@ -13,13 +13,12 @@ from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.linear_model import RidgeClassifier
 
 import deadzone
-from deadzone import InputError
+from deadzone import InputError, applicability, rank_spread
 from deadzone.storage.runs import RunFolder
 from deadzone.tasks.mapping.stability import resampled_rows
 from deadzone.workflows.mapping.record import read_record
 from deadzone.workflows.mapping.sampling import all_draws, labelled
 from deadzone.workflows.mapping.sources import matching_files
-from deadzone.workflows.mapping.trust_api import applicability, rank_spread
 
 SHAPE, CODES = (530, 70), (3, 70, 500, 9)
 MODELS = '[[models]]\ntype = "ridge"\n[[models]]\nname = "ready"\ntype = "layer"\nfeatures = ["expert"]'
