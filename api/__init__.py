@@ -23,6 +23,7 @@ _HOMES = {
     "new_ground_auc": "workflows.report.api",
     "variograms": "workflows.report.api",
     "suggest_radii": "workflows.report.api",
+    "draft_study": "workflows.mapping.init",
     "build_stack": "workflows.mapping.api",
     "open_stack": "workflows.mapping.api",
     "sample_stack": "workflows.mapping.api",

@@ -50,8 +50,8 @@ def test_the_validation_tutorial_shows_what_it_says(follow):
     results = follow("tutorial-validation.md")["results"]
     near, far, _ = results["auc"].sel(model="coordinates", scheme="lpo").values
     assert near > 0.7 and far < 0.6
-    losses = results["layer_loss"].sel(model="logistic", radius=5000)
-    assert losses.sel(layer="arsenic") > 0.2 and losses.sel(layer="elevation") < 0.02
+    arsenic, elevation = results["layer_loss"].sel(model="logistic", radius=0).values
+    assert arsenic > elevation > 0 > results["layer_loss_low"].sel(model="logistic", radius=0, layer="elevation")
 
 
 def test_the_regression_tutorial(follow):
