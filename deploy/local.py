@@ -14,6 +14,7 @@ from deadzone.deploy.workers import OWN_CLUSTER, Demand, Workers
 from deadzone.errors import RunError
 
 SECONDS_WITHOUT_WORKERS = 60
+ATTEMPTS_TO_START = 3  # Dask gives up on a cluster if one worker dies while it starts
 
 
 @dataclass
@@ -39,19 +40,22 @@ def local_workers(count: int | None = None) -> Iterator[Workers]:
     with ExitStack() as stack:
         stack.enter_context(dask.config.set(OWN_CLUSTER | {"distributed.worker.multiprocessing-method": START_METHOD}))
         stack.enter_context(_main_script_hidden())
-        try:
-            with ctrl_c_blocked():
-                cluster = LocalCluster(
-                    n_workers=count or CPU_COUNT,
-                    threads_per_worker=1,
-                    protocol="tcp",
-                    host="127.0.0.1",
-                    dashboard_address="127.0.0.1:0",
-                    silence_logs=logging.CRITICAL + 1,
-                )
-                stack.enter_context(cluster)
-        except RuntimeError as error:
-            raise RunError(f"The local workers did not start: {error.__cause__ or error}") from error
+        for attempts_left in reversed(range(ATTEMPTS_TO_START)):
+            try:
+                with ctrl_c_blocked():
+                    cluster = LocalCluster(
+                        n_workers=count or CPU_COUNT,
+                        threads_per_worker=1,
+                        protocol="tcp",
+                        host="127.0.0.1",
+                        dashboard_address="127.0.0.1:0",
+                        silence_logs=logging.CRITICAL + 1,
+                    )
+                    stack.enter_context(cluster)
+                break
+            except RuntimeError as error:
+                if not attempts_left:
+                    raise RunError(f"The local workers did not start: {error.__cause__ or error}") from error
         yield LocalWorkers(stack.enter_context(Client(cluster, set_as_default=False)))
 
 

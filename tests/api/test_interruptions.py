@@ -8,6 +8,7 @@ import sys
 
 import psutil
 import pytest
+from faults import workers_of
 from studies import TABLE_STUDY, belt_table, finish, journalled, own_model, start, wait_for, write_study
 
 import deadzone
@@ -111,3 +112,11 @@ def test_a_script_needs_no_main_guard(tmp_path):
     (tmp_path / "script.py").write_text("import deadzone\nprint(deadzone.run('study.toml', workers=1).path)")
     done = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True, timeout=200)
     assert done.stdout == "runs/study\n", done.stderr
+
+
+def test_a_worker_that_is_killed_as_it_starts_is_replaced(tmp_path):
+    process = start(write_study(tmp_path), tmp_path / "run", "--workers", 2)
+    while not (workers := workers_of(process)):
+        assert process.poll() is None
+    workers[0].kill()
+    finish(process)

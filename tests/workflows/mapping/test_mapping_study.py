@@ -251,7 +251,7 @@ def test_the_demo_belt_shows_the_papers_leak_only_when_asked(tmp_path, run):
         study.write_text(
             f"{text}[validation]\nradii = [0]\npairs = 1000\nhold_out_groups = {held_out}\n{forest}\n{NO_TRUST}"
         )
-        aucs[held_out] = run(study)["auc"].sel(model="forest").item()
+        aucs[held_out] = run(study)["auc"].sel(model="forest", scheme="lpo").item()
     assert aucs["false"] > 0.99 and aucs["true"] < 0.9
     cells = pd.read_csv(tmp_path / "run/samples.csv").query("label == 1").groupby("group")
     block = next(group for _, group in cells if len(group) == 32)
