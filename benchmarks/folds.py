@@ -97,7 +97,7 @@ def refit_seconds(estimator, X, y, coords, radii, budget=0.7):
 
 
 def main(names, wide):
-    print(f"{'learner':13}{'table':9}{'folds':>9}{'refit, µs':>11}{'deadzone, µs':>14}{'ratio':>8}")
+    print(f"{'learner':13}{'table':9}{'folds':>9}{'refit, µs':>11}{'deadzone, µs':>14}{'ratio':>10}")
     for name in names:
         estimator = LEARNERS[name][0]
         for table, (X, y, coords, radii) in wide_tables() if wide else tables():
@@ -108,7 +108,8 @@ def main(names, wide):
             folds = int(result["pairs_scored"].sum())
             ours, theirs = (time.process_time() - began) / folds, refit_seconds(estimator, X, y, coords, radii)
             print(
-                f"{name:13}{table:9}{folds:9,}{theirs * 1e6:11,.0f}{ours * 1e6:14,.2f}{theirs / ours:8,.0f}", flush=True
+                f"{name:13}{table:9}{folds:9,}{theirs * 1e6:11,.0f}{ours * 1e6:14,.2f}{theirs / ours:10,.1f}",
+                flush=True,
             )
 
 

@@ -27,6 +27,7 @@ CONTROL: dict[str, Any] = {"color": "black", "linestyle": "--", "linewidth": 1}
 HOLLOW: dict[str, Any] = {"markerfacecolor": "white", "markersize": 5, "linestyle": "none"}
 BAND: dict[str, Any] = {"color": "0.85", "linewidth": 7, "solid_capstyle": "butt"}
 BARS = 24
+MOST_BANDS = 4
 
 
 def length_unit(radii: np.ndarray) -> tuple[str, float]:
@@ -51,6 +52,8 @@ def _by_model(dataset: xr.Dataset, folder: RunFolder, reach: Reach, ground: str)
     schemes, radii, looks = dataset["scheme"].values.tolist(), dataset["radius"].values, model_looks(dataset)
     scheme = "lpo" if "lpo" in schemes else schemes[0]
     shown, (unit, metres) = dataset.sel(scheme=scheme), length_unit(radii)
+    if len(looks) > MOST_BANDS:  # they would run together, and each model's own panel has its band
+        shown = shown.assign(ci_low=shown["ci_low"] * np.nan)
     end = max(radii.max(), min(reach.quantile(0.98), 1.5 * radii.max() or np.inf)) or 1.0
     keys = [*((shortened(name, 22), look) for name, look in looks.items()), *_common_keys(shown)]
     with figure(folder, "auc_by_model", (PAGE_WIDTH, max(4.8, 0.2 * len(keys) + 0.5))) as drawn:
