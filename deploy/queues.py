@@ -29,7 +29,7 @@ SYSTEMS = {
     "slurm": BatchSystem(
         "slurm.SLURMJob",
         "squeue --noheader --user {user} --format '%i %T %r'",
-        r"COMPLETING|Partition(Config|\w+Limit)|PerJob|BadConstraints|Invalid|requeued held",
+        r"COMPLETING|Partition(Config|\w+Limit)|PerJob|BadConstraints|requeued held",
     ),
     "pbs": BatchSystem("pbs.PBSJob", "qstat -u {user}", r" [CFE] +\S+\s*$"),
     "sge": BatchSystem("sge.SGEJob", "qstat -u {user}", r" E\w*qw "),

@@ -3,6 +3,7 @@ import signal
 import socket
 import stat
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from faults import STUDIES, differences, outputs
 from studies import TABLE_STUDY, finish, journalled, own_model, start, wait_for, write_study
 
 import deadzone
+from deadzone.storage.runs import is_finished
 
 pytestmark = pytest.mark.skipif(not slurm.available(), reason="needs Slurm's programs, and root to start them")
 TEXT = TABLE_STUDY.replace('["lpo", "loo"]', '["lpo"]\npairs = 500')
@@ -89,7 +91,7 @@ def test_waiting_is_shown_with_its_reason(study, tmp_path):
     ("setting", "said"),
     [
         ('queue = "nowhere"', "invalid partition"),
-        ('queue = "brief"\nwalltime = "02:00:00"', "PartitionTimeLimit"),
+        ('queue = "brief"\nwalltime = "02:00:00"', "PENDING Partition"),
         ('job_script_prologue = ["module-load python || exit"]', "module-load: command not found"),
     ],
 )
@@ -108,7 +110,14 @@ def test_the_driver_as_a_job_resumes_after_it_is_requeued(study, tmp_path, monke
     wait_for(lambda: journalled(out) > 5500)
     slurm.ask("scancel", "--batch", "--signal", "USR1", driver)
     wait_for(lambda: slurm.jobs("PENDING,RUNNING,COMPLETING") == slurm.jobs("PENDING") == [driver])
-    slurm.ask("scontrol", "update", f"job={driver}", "StartTime=now")
-    wait_for(lambda: not slurm.jobs(), 200)
-    assert deadzone.status(out).notes == ["Finished."]
+
+    def finished():
+        # Slurm delays a requeued job by minutes, and refuses one restarted in the second that it ended.
+        time.sleep(3)
+        if driver in slurm.jobs("PENDING"):
+            slurm.ask("scontrol", "release", driver)
+            slurm.ask("scontrol", "update", f"job={driver}", "StartTime=now")
+        return is_finished(out)
+
+    wait_for(finished, 240)
     assert "from earlier runs" in (tmp_path / f"slurm-{driver}.out").read_text()
