@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast
 import numba
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
+LEAN = {"fastmath": {"contract"}, "_nrt": False}
 
 
 def compiled(function: Kernel, **options: Any) -> Kernel:
@@ -28,4 +29,4 @@ def vectorised(function: Kernel) -> Kernel:
 
 def lean(function: Kernel) -> Kernel:
     """As `compiled`, for a kernel that allocates no array: calls then count no references."""
-    return compiled(function, fastmath={"contract"}, _nrt=False)
+    return compiled(function, **LEAN)

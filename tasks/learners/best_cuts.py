@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from deadzone.tasks.compiled import compiled, lean
+from deadzone.tasks.compiled import lean
 from deadzone.tasks.learners.nodes import (
     BRANCH,
     CONSTANT,
@@ -18,6 +18,7 @@ from deadzone.tasks.learners.nodes import (
     NO_CUT,
     TOO_SMALL,
     TRUNK,
+    WHOLE,
     Cut,
     Rules,
     gain,
@@ -25,7 +26,6 @@ from deadzone.tasks.learners.nodes import (
 )
 from deadzone.tasks.validation.bitsets import holds
 
-WHOLE = 2  # the lists of the whole training set
 POSITION_BITS = 2**24 - 1  # so a table has fewer rows than this
 
 
@@ -37,11 +37,16 @@ class Lists(NamedTuple):
     sums: np.ndarray  # the running sum of the weights along the list filtered last
 
 
-@compiled
 def allocate(size: int, features: int) -> Lists:
     entries = np.empty((3, features, size + 1), np.uint64)
     spans, weights = np.empty((2, features, 3), np.int64), np.empty((2, size), np.uint64)
     return Lists(entries, entries.view(np.float32), spans, weights, np.empty(size + 1, np.uint64))
+
+
+def prepare(values: np.ndarray) -> np.ndarray:
+    order = np.argsort(values.T, axis=1, kind="stable")
+    bits = np.take_along_axis(values.T, order, axis=1).view(np.uint32).astype(np.uint64)
+    return np.ascontiguousarray(bits << HALF | order.astype(np.uint64))
 
 
 @lean
@@ -83,7 +88,8 @@ def _refresh(level: int, feature: int, lists: Lists) -> int:
 
 
 @lean
-def cut(level: int, feature: int, total: Any, rules: Rules, lists: Lists) -> Cut:
+def cut(level: int, feature: int, total: Any, share: float, rules: Rules, lists: Lists) -> Cut:
+    """The random `share` is only for the other kind of node."""
     size = _refresh(level, feature, lists)
     if size < rules.split:
         return no_cut(TOO_SMALL)

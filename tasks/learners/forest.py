@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from functools import cached_property
 from numbers import Integral
-from typing import Any
+from types import ModuleType
+from typing import Any, ClassVar
 
 import numpy as np
 
-from deadzone.tasks.learners import trees
-from deadzone.tasks.learners.best_cuts import POSITION_BITS
+from deadzone.tasks.learners import best_cuts, random_cuts, trees
 from deadzone.tasks.learners.refit import FastPath, class_weights, has_plain_class_weights
 from deadzone.tasks.validation.zones import Block
 
@@ -20,7 +20,7 @@ class Forest(FastPath):
         {"bootstrap", "class_weight", "max_depth", "max_features", "max_samples", "min_samples_leaf"}
         | {"min_samples_split", "n_estimators", "n_jobs", "oob_score", "random_state", "verbose"}
     )
-    random_cuts = False
+    cuts: ClassVar[ModuleType] = best_cuts
 
     @classmethod
     def accepts(cls, estimator: Any, rows: int) -> bool:
@@ -29,7 +29,7 @@ class Forest(FastPath):
         whole_share = any(isinstance(size, float) and size >= 1 for size in sizes)
         return (
             not whole_share
-            and rows < POSITION_BITS
+            and rows < best_cuts.POSITION_BITS
             and has_plain_class_weights(estimator)
             and super().accepts(estimator, rows)
         )
@@ -39,18 +39,16 @@ class Forest(FastPath):
         return max(1, min(super().grain, 2**27 // (self.X.size * self.estimator.n_estimators)))
 
     def shortcut(self, block: Block) -> np.ndarray:
-        values, presorted = self._sorted
-        return trees.margins(*block.arrays, values, self.y, presorted, self._settings, self.own_seed)
+        (values, table), nodes = self._prepared, self.cuts.allocate(*self.X.shape)
+        return trees.margins(*block.arrays, values, self.y, table, nodes, self._settings, self.own_seed)
 
     @cached_property
-    def _sorted(self) -> tuple[np.ndarray, np.ndarray]:
+    def _prepared(self) -> tuple[np.ndarray, np.ndarray]:
         values = self.X
         if self.scaled:  # which moves no cut; it only keeps digits. A power of two rounds nothing.
             values = np.ldexp(values - np.median(values, axis=0), -np.frexp(values.std(axis=0))[1])
         values = np.ascontiguousarray(values, dtype=np.float32)  # as scikit-learn's trees see them
-        order = np.argsort(values.T, axis=1, kind="stable")
-        bits = np.take_along_axis(values.T, order, axis=1).view(np.uint32).astype(np.uint64)
-        return values, np.ascontiguousarray(bits << np.uint64(32) | order.astype(np.uint64))
+        return values, self.cuts.prepare(values)
 
     @cached_property
     def _settings(self) -> trees.Settings:
@@ -68,13 +66,12 @@ class Forest(FastPath):
             float(forest.max_samples or -1) * bool(forest.bootstrap),
             weighting,
             *(weights or (1.0, 1.0)),
-            self.random_cuts,
         )
 
 
 class ExtraTrees(Forest):
     name = "fast extra trees"
-    random_cuts = True
+    cuts = random_cuts
 
 
 def _features_drawn(setting: Any, features: int) -> int:

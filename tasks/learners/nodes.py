@@ -13,6 +13,7 @@ LOW, HALF = np.uint64(2**32 - 1), np.uint64(32)
 EQUAL_WITHIN = np.float32(1e-7)  # scikit-learn's FEATURE_THRESHOLD
 # Two rows share the trunk until they part. One then goes on in the branch, a copy of the node.
 TRUNK, BRANCH = 0, 1
+WHOLE = 2  # the training set, which both start from
 # In place of a gain: no cut is allowed; the feature is constant; the node has too few rows to be split.
 NO_CUT, CONSTANT, TOO_SMALL = -1.0, -2.0, -3.0
 
@@ -25,7 +26,6 @@ class Rules(NamedTuple):
     leaf: int
     split: int
     odds: float  # the weight of a positive draw, in negative ones
-    random_cuts: bool
 
 
 class Cut(NamedTuple):

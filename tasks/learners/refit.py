@@ -64,7 +64,7 @@ class Refit:
         return margins
 
     def fit_without(self, excluded: np.ndarray) -> Scorer:
-        """The last fit is kept: the cells of one deposit follow each other, and share a training set."""
+        """The last fit is kept: folds that test the same groups follow each other, and often share a training set."""
         last = self._last_fit
         if last is None or not np.array_equal(last[0], excluded):
             rows = np.flatnonzero(~unpack(excluded, len(self.y)))

@@ -38,17 +38,19 @@ def _four_dots(typing: Any, vector: Any, columns: Any) -> Any:
             for total, other in zip(sums, others, strict=True):
                 product = builder.fmul(shared, other, flags=["contract"])
                 builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
-        return context.make_tuple(builder, signature.return_type, [_fold(builder, builder.load(each)) for each in sums])
+        return context.make_tuple(
+            builder, signature.return_type, [fold_lanes(builder, builder.load(each), builder.fadd) for each in sums]
+        )
 
     return types.UniTuple(types.float64, 4)(vector, columns), generate
 
 
-def _fold(builder: Any, lanes: Any) -> Any:
-    """Add the two halves of a vector until one number is left."""
+def fold_lanes(builder: Any, lanes: Any, join: Any) -> Any:
+    """Join the two halves of a vector until one number is left."""
     while (half := lanes.type.count // 2) >= 1:
         picks = ir.VectorType(ir.IntType(32), half)
         low, high = (builder.shuffle_vector(lanes, lanes, picks(list(range(at, at + half)))) for at in (0, half))
-        lanes = builder.fadd(low, high)
+        lanes = join(low, high)
     return builder.extract_element(lanes, ir.IntType(32)(0))
 
 

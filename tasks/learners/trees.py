@@ -7,8 +7,9 @@ Every node draws from a stream of its own, so a training set has one forest whic
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import overload
 
-from deadzone.tasks.compiled import compiled, lean
+from deadzone.tasks.compiled import LEAN, compiled, lean
 from deadzone.tasks.learners import best_cuts, random_cuts
 from deadzone.tasks.learners.nodes import (
     BRANCH,
@@ -28,6 +29,8 @@ from deadzone.tasks.validation.bitsets import fold_seed, holds, scramble, unite
 
 FIXED, BALANCED, BALANCED_SUBSAMPLE = range(3)
 WORDS_AT_A_TIME = 256
+KINDS = {best_cuts.Lists: best_cuts, random_cuts.Columns: random_cuts}
+Nodes = best_cuts.Lists | random_cuts.Columns
 
 
 class Settings(NamedTuple):
@@ -40,16 +43,30 @@ class Settings(NamedTuple):
     weighting: int
     negative_weight: float
     positive_weight: float
-    random_cuts: bool
 
 
 class Scratch(NamedTuple):
-    lists: best_cuts.Lists
-    columns: random_cuts.Columns
     features: np.ndarray
     draws: np.ndarray  # of each training row
     words: np.ndarray  # random bits
     fractions: np.ndarray  # the same memory, as twice as many numbers below 2³²
+
+
+def _of_the_kind(name: str) -> Any:
+    """The kernel of this name from the module of its last argument, the nodes. Only that one is compiled."""
+
+    def kernel(*arguments: Any) -> Any:
+        raise TypeError(f"Only a kernel can call {name}.")
+
+    @overload(kernel, jit_options=LEAN | {"forceinline": True}, strict=False)
+    def choose(*arguments: Any) -> Any:
+        chosen = getattr(KINDS[arguments[-1].instance_class], name)
+        return lambda *arguments: chosen(*arguments)
+
+    return kernel
+
+
+_load, _plant, _cut, _enter, _branch = map(_of_the_kind, ["load", "plant", "cut", "enter", "branch"])
 
 
 @lean
@@ -75,9 +92,8 @@ def _bootstrap(state: Any, count: int, positives: int, chance: float, draws: np.
 
 
 @lean
-def _split(level: int, state: Any, total: Any, rules: Rules, scratch: Scratch) -> Cut:
+def _split(level: int, state: Any, total: Any, rules: Rules, features: np.ndarray, nodes: Nodes) -> Cut:
     """As in scikit-learn, a constant feature counts as drawn, but drawing goes on until one is not constant."""
-    features = scratch.features
     for position in range(len(features)):
         features[position] = position
     best, varied = no_cut(NO_CUT), False
@@ -87,10 +103,7 @@ def _split(level: int, state: Any, total: Any, rules: Rules, scratch: Scratch) -
         state += GOLDEN + GOLDEN
         pick = drawn + np.int64(uniform(state) * (len(features) - drawn))
         feature, features[pick] = features[pick], features[drawn]
-        if rules.random_cuts:
-            cut = random_cuts.cut(level, feature, total, uniform(state + GOLDEN), rules, scratch.columns)
-        else:
-            cut = best_cuts.cut(level, feature, total, rules, scratch.lists)
+        cut = _cut(level, feature, total, uniform(state + GOLDEN), rules, nodes)
         if cut.gain == TOO_SMALL:
             break
         varied |= cut.gain != CONSTANT
@@ -106,50 +119,48 @@ def _is_leaf(total: Any, depth: int, rules: Rules) -> bool:
 
 @lean
 def _descend(
-    level: Any, state: Any, total: Any, depth: int, cut: Cut, goes_left: bool, rules: Rules, scratch: Scratch
+    level: Any, state: Any, total: Any, depth: int, cut: Cut, goes_left: bool, rules: Rules, nodes: Nodes
 ) -> tuple[Any, Any]:
     """The state and weight of a child at `depth`, which becomes the node unless it is a leaf."""
     total = cut.weight if goes_left else total - cut.weight
     if not _is_leaf(total, depth, rules):
-        if rules.random_cuts:
-            random_cuts.enter(level, cut, goes_left, scratch.columns)
-        else:
-            best_cuts.enter(level, cut, goes_left, scratch.lists)
+        _enter(level, cut, goes_left, nodes)
     return scramble(state ^ np.uint64(1 + goes_left)), total
 
 
 @lean
-def _leaf_value(level: Any, state: Any, total: Any, depth: Any, x: np.ndarray, rules: Rules, scratch: Scratch) -> float:
+def _leaf_value(
+    level: Any, state: Any, total: Any, depth: Any, x: np.ndarray, rules: Rules, features: np.ndarray, nodes: Nodes
+) -> float:
     """The share of positives in the leaf that `x` reaches from this level's node."""
     while not _is_leaf(total, depth, rules):
-        cut, depth = _split(level, state, total, rules, scratch), depth + 1
+        cut, depth = _split(level, state, total, rules, features, nodes), depth + 1
         if cut.feature < 0:
             break
-        state, total = _descend(level, state, total, depth, cut, x[cut.feature] <= cut.threshold, rules, scratch)
+        state, total = _descend(level, state, total, depth, cut, x[cut.feature] <= cut.threshold, rules, nodes)
     mass = rules.odds * np.float64(total >> HALF)
     return mass / (mass + np.float64(total & LOW))
 
 
 @lean
-def _leaf_gap(state: Any, total: Any, x: np.ndarray, z: np.ndarray, rules: Rules, scratch: Scratch) -> float:
+def _leaf_gap(
+    state: Any, total: Any, x: np.ndarray, z: np.ndarray, rules: Rules, features: np.ndarray, nodes: Nodes
+) -> float:
     trunk: Any = np.int64(TRUNK)  # not a literal, for which numba would compile each callee again
     branch, depth = trunk + BRANCH, trunk
     while not _is_leaf(total, depth, rules):
-        cut, depth = _split(trunk, state, total, rules, scratch), depth + 1
+        cut, depth = _split(trunk, state, total, rules, features, nodes), depth + 1
         if cut.feature < 0:
             break
         goes_left = x[cut.feature] <= cut.threshold
         if goes_left == (z[cut.feature] <= cut.threshold):
-            state, total = _descend(trunk, state, total, depth, cut, goes_left, rules, scratch)
+            state, total = _descend(trunk, state, total, depth, cut, goes_left, rules, nodes)
             continue
-        if rules.random_cuts:
-            random_cuts.branch(scratch.columns)
-        else:
-            best_cuts.branch(scratch.lists)
-        x_state, x_total = _descend(branch, state, total, depth, cut, goes_left, rules, scratch)
-        x_value = _leaf_value(branch, x_state, x_total, depth, x, rules, scratch)
-        state, total = _descend(trunk, state, total, depth, cut, not goes_left, rules, scratch)
-        return x_value - _leaf_value(trunk, state, total, depth, z, rules, scratch)
+        _branch(nodes)
+        x_state, x_total = _descend(branch, state, total, depth, cut, goes_left, rules, nodes)
+        x_value = _leaf_value(branch, x_state, x_total, depth, x, rules, features, nodes)
+        state, total = _descend(trunk, state, total, depth, cut, not goes_left, rules, nodes)
+        return x_value - _leaf_value(trunk, state, total, depth, z, rules, features, nodes)
     return 0.0
 
 
@@ -168,7 +179,14 @@ def _number_rows(labels: np.ndarray, excluded: np.ndarray, numbers: np.ndarray) 
 
 @lean
 def _forest(
-    seed: Any, rows: int, positives: int, x: np.ndarray, z: np.ndarray, settings: Settings, scratch: Scratch
+    seed: Any,
+    rows: int,
+    positives: int,
+    x: np.ndarray,
+    z: np.ndarray,
+    settings: Settings,
+    scratch: Scratch,
+    nodes: Nodes,
 ) -> float:
     """The mean leaf value at `x`; or, unless `z` is empty, a number with the sign of its lead over `z`."""
     low, high = settings.negative_weight, settings.positive_weight
@@ -187,15 +205,12 @@ def _forest(
         total = _bootstrap(scramble(~state), count, positives, high * positives / mass, draws, scratch)
         if settings.weighting == BALANCED_SUBSAMPLE:
             odds = max(np.float64(total & LOW), 1.0) / max(np.float64(total >> HALF), 1.0)
-        rules = Rules(settings.features, settings.depth, leaf, split, odds, settings.random_cuts)
-        if rules.random_cuts:
-            random_cuts.plant(draws, positives, scratch.columns)
-        else:
-            best_cuts.plant(draws, positives, scratch.lists)
+        rules = Rules(settings.features, settings.depth, leaf, split, odds)
+        _plant(draws, positives, nodes)
         if len(z) == 0:
-            summed += _leaf_value(np.int64(TRUNK), state, total, np.int64(0), x, rules, scratch)
+            summed += _leaf_value(np.int64(TRUNK), state, total, np.int64(0), x, rules, scratch.features, nodes)
             continue
-        summed += _leaf_gap(state, total, x, z, rules, scratch)
+        summed += _leaf_gap(state, total, x, z, rules, scratch.features, nodes)
         if abs(summed) > settings.trees - tree - 1 + 1e-9:  # the remaining trees cannot change the sign
             break
     return summed / settings.trees if len(z) == 0 or abs(summed) > 1e-12 else 0.0
@@ -210,25 +225,22 @@ def margins(
     second_zone: np.ndarray,
     X: np.ndarray,
     labels: np.ndarray,
-    presorted: np.ndarray,
+    table: np.ndarray,
+    nodes: Nodes,
     settings: Settings,
     seed: int,
 ) -> np.ndarray:
+    """`table` and `nodes` are what one kind of node prepares and allocates."""
     size, features = X.shape
     words, numbers = np.empty(WORDS_AT_A_TIME, np.uint64), np.empty(size, np.uint32)
-    lists = best_cuts.allocate(size * (not settings.random_cuts), features)
-    columns = random_cuts.allocate(size * settings.random_cuts, features)
-    scratch = Scratch(
-        lists, columns, np.empty(features, np.int64), np.empty(size, np.int32), words, words.view(np.uint32)
-    )
+    scratch = Scratch(np.empty(features, np.int64), np.empty(size, np.int32), words, words.view(np.uint32))
     excluded, answers = np.empty(zones.shape[1], np.uint64), np.empty(len(first))
     for fold in range(len(first)):
         unite(zones[first_zone[fold]], zones[second_zone[fold]], excluded)
         rows, positives = _number_rows(labels, excluded, numbers)
-        if settings.random_cuts:
-            random_cuts.load(X, numbers, excluded, columns)
-        else:
-            best_cuts.load(presorted, numbers, excluded, lists)
+        _load(table, numbers, excluded, nodes)
         other = X[second[fold]][: features if second[fold] >= 0 else 0]
-        answers[fold] = _forest(fold_seed(seed, excluded), rows, positives, X[first[fold]], other, settings, scratch)
+        answers[fold] = _forest(
+            fold_seed(seed, excluded), rows, positives, X[first[fold]], other, settings, scratch, nodes
+        )
     return answers

@@ -37,7 +37,9 @@ class Pairs:
         return cls(random.permutation(positives), random.permutation(negatives), most)
 
     def rows(self, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
-        folds = np.arange(start, stop)
+        return self._rows(np.arange(start, stop))
+
+    def _rows(self, folds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         laps = folds // len(self.negatives)
         return (
             self.positives[folds * len(self.positives) // self.size],
@@ -55,6 +57,21 @@ class Pairs:
         zone = np.empty(len(sites), dtype=np.int64)
         zone[rows] = np.arange(len(rows))
         return Block(sites.zones(rows, radius), first, second, zone[first], zone[second])
+
+
+@dataclass(frozen=True, eq=False)
+class GroupedPairs(Pairs):
+    """The same pairs, with those of the same two groups in a row: they often share a training set, and so a fit."""
+
+    numbers: np.ndarray  # of the pairs, in this order
+
+    @classmethod
+    def by(cls, groups: np.ndarray, pairs: Pairs) -> GroupedPairs:
+        first, second = pairs.rows(0, pairs.size)
+        return cls(pairs.positives, pairs.negatives, pairs.size, np.lexsort([first, groups[second], groups[first]]))
+
+    def rows(self, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
+        return self._rows(self.numbers[start:stop])
 
 
 @dataclass(frozen=True, eq=False)

@@ -79,7 +79,8 @@ class AucPlan:
                 outer = [route(each, batches=True) for each in model.candidates.values()] if kind == "kfold" else routes
                 summarise = partial(self._interim, name, kind)
                 series = FoldSeries(name, kind, outer, self.sites, self.folds_per_task, summarise)
-                jobs[name, kind] = [series.job(folds, radius, routes) for radius in self.radii]
+                arranged = series.arranged(folds)
+                jobs[name, kind] = [series.job(arranged, radius, routes) for radius in self.radii]
         return jobs
 
     @property

@@ -12,7 +12,7 @@ import numpy as np
 from deadzone.storage.journal import Journal
 from deadzone.storage.keys import content_key
 from deadzone.tasks.learners.refit import Refit
-from deadzone.tasks.validation.folds import Folds, Pairs
+from deadzone.tasks.validation.folds import Folds, GroupedPairs, Pairs
 from deadzone.tasks.validation.outcomes import FoldScorer, skipped_records
 from deadzone.tasks.validation.search import Chooser, ChosenScorer
 from deadzone.tasks.validation.zones import Sites
@@ -50,6 +50,8 @@ class FoldJob(Job):
         for start, _, payload in journal.blocks(self.key):
             offset = records.itemsize * (start if isinstance(folds, Pairs) else folds.offsets[start])
             records.view(np.uint8)[offset : offset + len(payload)] = np.frombuffer(payload, np.uint8)
+        if isinstance(folds, GroupedPairs):
+            records[folds.numbers] = records.copy()
         return records
 
     def interim(self, journal: Journal) -> dict[str, Any] | None:
@@ -71,14 +73,18 @@ class FoldSeries:
     folds_per_task: int | None = None
     summarise: Summarise | None = None
 
+    def arranged(self, folds: Folds) -> Folds:
+        """In the order that needs the fewest fits."""
+        groups = self.sites.groups
+        if isinstance(folds, Pairs) and self.routes[0].grain == 1 and len(np.unique(groups)) < len(groups):
+            return GroupedPairs.by(groups, folds)
+        return folds
+
     def job(self, folds: Folds, radius: float, inner_routes: Sequence[Refit] = ()) -> FoldJob:
         key = content_key(self._key, vars(folds), radius)
         name = f"model '{self.model}', {self.scheme} at radius {radius:,.10g}"
-        family, work, search = (
-            f"{self.model} {self.scheme}",
-            FoldScorer(self.routes[0], folds, self.sites, radius),
-            None,
-        )
+        family, search = f"{self.model} {self.scheme}", None
+        work = FoldScorer(self.routes[0], folds, self.sites, radius)
         if len(self.routes) > 1:
             chooser = Chooser.of(inner_routes, folds, self.sites, radius)
             work = ChosenScorer(self.routes[0], folds, self.sites, radius, chooser, self.routes)

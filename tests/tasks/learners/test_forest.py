@@ -106,3 +106,18 @@ def test_a_scaler_saves_the_digits_that_a_tree_would_lose():
         make_pipeline(StandardScaler(), model), Case(X + 2**40, y == 1, coords, None, 0), tests, tests
     )
     assert scaled.tolist() == plain.tolist()
+
+
+@pytest.mark.parametrize(
+    "model", [ExtraTreesClassifier(), ExtraTreesClassifier(bootstrap=True, min_samples_leaf=5)], ids=repr
+)
+def test_extra_trees_keep_their_distribution_where_nodes_are_repacked(model):
+    X, y, coords = belt(rows=2500, positives=900)
+    case, tests = Case(X, y == 1, coords + np.arange(2500)[:, None], None, 0), np.arange(40)
+    theirs = clone(model).set_params(n_estimators=400, random_state=0).fit(X[40:], y[40:])
+    leaves = np.array([tree.predict_proba(X[tests])[:, 1] for tree in theirs.estimators_])
+    ours = scores_without(model.set_params(n_estimators=2000), case, tests, tests)
+    errors = (ours - leaves.mean(axis=0)) / np.sqrt((leaves.var(axis=0) + 0.002) * (1 / 400 + 1 / 2000))
+    assert np.sqrt(np.mean(errors**2)) < 1.5
+    leads = scores_without(model, case, tests, tests, against=tests[::-1].copy())
+    assert np.array_equal(np.sign(leads), np.sign((ours - ours[::-1]).round(9)))

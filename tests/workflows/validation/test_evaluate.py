@@ -148,3 +148,23 @@ def test_a_model_that_raises_is_named_with_its_fold():
     X[3, 1] = np.nan
     with pytest.raises(RunError, match=r"model 'mine', lpo at radius 0, fold 0 .*NaN"):
         evaluate({"mine": RidgeClassifier()}, X, y, coords)
+
+
+def test_the_cells_of_a_deposit_share_their_fits_and_keep_their_outcomes():
+    fits = []
+
+    class Counted(RidgeClassifier):
+        def fit(self, X, y):
+            fits.append(len(y))
+            return super().fit(X, y)
+
+    X, y, coords = belt(rows=36, positives=24)
+    groups = np.where(y == 1, np.cumsum(y) % 4, 4 + np.arange(36))
+    models = {"fast": RidgeClassifier(), "refitted": Counted()}
+    result = deadzone.evaluate(models, X, y, coords + np.arange(36)[:, None], groups=groups)
+    assert len(fits) == 4 * 12
+    assert (
+        result.sel(model="fast", drop=True)
+        .drop_vars("route", errors="ignore")
+        .equals(result.sel(model="refitted", drop=True))
+    )
