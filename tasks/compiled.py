@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast
 import numba
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
-LEAN = {"fastmath": {"contract"}, "_nrt": False}
+LEAN: Any = {"fastmath": {"contract"}, "_nrt": False}
 
 
 def compiled(function: Kernel, **options: Any) -> Kernel:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, ExitStack
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
@@ -27,7 +28,7 @@ KEPT = "All other work is done and kept: once this is mended, the same command g
 
 
 class Executor(AbstractContextManager["Executor"]):
-    """Runs jobs on the workers that `connect` gives, or in this process without it.
+    """Runs jobs on the workers that `connect` gives, or without it on `threads` of this process.
 
     It connects when there first is something to do, so a finished study starts no cluster.
     """
@@ -38,7 +39,9 @@ class Executor(AbstractContextManager["Executor"]):
         connect: Callable[[], AbstractContextManager[Workers]] | None = None,
         reporters: Sequence[Reporter] = (),
         folds_per_task: int | None = None,
+        threads: int = 1,
     ) -> None:
+        self._threads = threads
         self.journal = journal or Journal()
         self.folds_per_task = folds_per_task
         self._connect = connect
@@ -57,13 +60,15 @@ class Executor(AbstractContextManager["Executor"]):
             return
         stage = _Stage(title, jobs, backlog, self._reporters)
         try:
-            if self._connect is None:
+            if self._connect is not None:
+                self._run_on_workers(stage, self._dispatcher or self._start(self._connect))
+            elif self._threads > 1:
+                self._run_on_threads(stage, self._threads)
+            else:
                 while taken := backlog.take(seconds=1):
                     job, order = taken
                     stage.receive(job, order, fulfil(job.work, order))
                     stage.report(threads=1)
-            else:
-                self._run_on_workers(stage, self._dispatcher or self._start(self._connect))
         finally:
             stage.report(threads=1, last=True)
         stage.raise_failures()
@@ -74,6 +79,21 @@ class Executor(AbstractContextManager["Executor"]):
         self._dispatcher = Dispatcher(self._resources.enter_context(connect()))
         self._resources.callback(self._dispatcher.close)
         return self._dispatcher
+
+    @staticmethod
+    def _run_on_threads(stage: _Stage, threads: int) -> None:
+        """A thread is cheap to feed, so it gets the least that a job allows."""
+        flying: dict[Future[Delivery], tuple[Job, Order]] = {}
+        with ThreadPoolExecutor(threads) as pool:
+            while True:
+                while len(flying) < 2 * threads and (taken := stage.backlog.take(seconds=0)):
+                    job, order = taken
+                    flying[pool.submit(fulfil, job.work, order)] = taken
+                if not flying:
+                    return
+                for future in wait(flying, return_when=FIRST_COMPLETED).done:
+                    stage.receive(*flying.pop(future), future.result())
+                stage.report(threads)
 
     @staticmethod
     def _run_on_workers(stage: _Stage, dispatcher: Dispatcher) -> None:

@@ -23,6 +23,7 @@ TALLEST_WITH_ONE_SCALE = 1.5e6  # metres from south to north, on a map whose sca
 STYLE: Any = {
     "font.size": 9,
     "axes.titlesize": 9,
+    "axes.titley": 1.0,  # or every tick is measured to place it
     "axes.spines.top": False,
     "axes.spines.right": False,
     "legend.frameon": False,

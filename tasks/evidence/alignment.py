@@ -1,20 +1,16 @@
 """A layer's values on another grid: copied where the cells coincide, and otherwise resampled."""
 
-from collections.abc import Callable
-
 import numpy as np
 
-from deadzone.tasks.evidence.grid import Grid, Window, transformer
+from deadzone.tasks.evidence.grid import Grid, Read, Window, transformer
+from deadzone.tasks.evidence.resampling import resample
 
-Read = Callable[[slice, slice], np.ndarray]
 COINCIDENCE = 1e-4  # of a cell, anywhere on the grid
 
 
 def align(read: Read, source: Grid, grid: Grid, window: Window, dtype: np.dtype, categorical: bool) -> np.ndarray:
     """A window of `grid`, from a `source` whose cells `read` gives."""
     if (origin := _coinciding_origin(source, grid)) is None:
-        from deadzone.tasks.evidence.resampling import resample
-
         return resample(read, source, grid, window, dtype, categorical)
     wanted = [
         first + step * np.arange(span.start, span.stop) for (first, step), span in zip(origin, window, strict=True)

@@ -14,7 +14,7 @@ def contacts(shapes: np.ndarray, units: np.ndarray, tolerance: float) -> np.ndar
     In a tidy map two outlines have the very same edges, so only the other edges need an overlay.
     """
     rings = [
-        shapely.get_rings(polygons_of(shapely.union_all(polygons_of(shapes[units == unit]))))
+        shapely.get_rings(polygons_of(shapely.disjoint_subset_union_all(polygons_of(shapes[units == unit]))))
         for unit in np.unique(units)
     ]
     ring_units = np.repeat(np.arange(len(rings)), list(map(len, rings)))

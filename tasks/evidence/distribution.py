@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from deadzone.tasks.evidence.grid import Grid, Window
+from deadzone.tasks.evidence.grid import Grid, Read, Window
 
 SKETCH = 2**20
 KNOTS = 2**14
@@ -26,9 +26,7 @@ class Distribution:
     up_to: np.ndarray
 
     @classmethod
-    def of(
-        cls, grid: Grid, windows: Iterable[Window], read: Callable[[slice, slice], np.ndarray], cells: int
-    ) -> Distribution:
+    def of(cls, grid: Grid, windows: Iterable[Window], read: Read, cells: int) -> Distribution:
         """`cells` is how many have values."""
         windows, stride = list(windows), cells // SKETCH + 1
         parts = []
@@ -53,7 +51,10 @@ class Distribution:
 
     def percentiles(self, values: np.ndarray) -> np.ndarray:
         """The percentage of the ground with a lower value. Ties count half."""
-        return np.interp(values, *self._curve).astype(np.float32)
+        known, shares = np.flatnonzero(~np.isnan(values)), np.full(values.size, np.nan, np.float32)
+        rising = known[values.ravel()[known].argsort()]  # which spares `interp` a search for each
+        shares[rising] = np.interp(values.ravel()[rising], *self._curve)
+        return shares.reshape(values.shape)
 
     def quantiles(self, shares: np.ndarray) -> np.ndarray:
         return self.knots[np.searchsorted(self.up_to, shares - 1e-12).clip(max=len(self.knots) - 1)]

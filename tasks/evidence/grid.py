@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
@@ -17,6 +18,7 @@ from deadzone.tasks.geodesy import Ground, parse_crs
 LOCAL_CRS = 'LOCAL_CS["local metres",UNIT["metre",1],AXIS["Easting",EAST],AXIS["Northing",NORTH]]'
 EDGE_ROUNDING = 1e-7  # of a cell: a point on an edge goes to the same side whatever its last digit
 Window = tuple[slice, slice]
+Read = Callable[[slice, slice], np.ndarray]  # the values of a window
 Bounds = tuple[float, float, float, float]
 
 

@@ -9,9 +9,9 @@ import numpy as np
 from deadzone.tasks.compiled import compiled
 from deadzone.tasks.evidence.grid import Grid, Window
 from deadzone.tasks.evidence.neighbourhoods import Neighbourhood
+from deadzone.tasks.validation.bitsets import ONE, popcount
 
 SMALLEST_PATCH = 64  # small patches have few ranks, which keeps the walks short
-ONE = np.uint64(1)
 
 
 def deviation_from_median(around: Neighbourhood, grid: Grid, window: Window, padded: np.ndarray) -> np.ndarray:
@@ -87,21 +87,11 @@ def _select(bits: np.ndarray, position: int, word: int, below: int) -> tuple[int
     """The rank of the member at this position, and where the walk ended."""
     while below > position:
         word -= 1
-        below -= _count_bits(bits[word])
-    while below + _count_bits(bits[word]) <= position:
-        below += _count_bits(bits[word])
+        below -= popcount(bits[word])
+    while below + popcount(bits[word]) <= position:
+        below += popcount(bits[word])
         word += 1
     rest = bits[word]
     for _ in range(position - below):
         rest &= rest - ONE
-    return 64 * word + _count_bits(~rest & (rest - ONE)), word, below
-
-
-@compiled
-def _count_bits(word: np.uint64) -> int:
-    """The compiler turns this loop into one instruction."""
-    count = 0
-    while word:
-        word &= word - ONE
-        count += 1
-    return count
+    return 64 * word + popcount(~rest & (rest - ONE)), word, below

@@ -12,6 +12,7 @@ from deadzone.tasks.evidence.grid import Grid, Window
 
 MOST_CELLS_IN_RADIUS = 1000
 LARGEST_SCALE_CHANGE = 0.05  # along a row, where the middle column's cell size stands for all
+COLUMNS_IN_CACHE = 512
 RIM_ROUNDING = 1 + 1e-9  # a cell at exactly the radius is inside
 
 
@@ -64,44 +65,55 @@ def check_even_scale(grid: Grid) -> None:
 
 def mean(around: Neighbourhood, grid: Grid, window: Window, padded: np.ndarray) -> np.ndarray:
     """The mean of the cells that have values. A cell that has none keeps none."""
-    known, spans = ~np.isnan(padded), around.spans(grid, window[0])
-
-    def sums(values: np.ndarray) -> np.ndarray:
-        return _sums(np.pad(np.cumsum(values, axis=1, dtype=float), ((0, 0), (1, 0))), spans, around.halo[1])
-
-    totals = sums(np.where(known, padded, 0))
-    counts = np.maximum(2 * spans + 1, 0).sum(axis=1, keepdims=True) if known.all() else sums(known)
+    spans, known = around.spans(grid, window[0]), ~np.isnan(padded)
+    totals = _sums(np.where(known, padded, 0), spans, around.halo[1], np.zeros(1))
+    if known.all():
+        return totals / np.maximum(2 * spans + 1, 0).sum(axis=1, keepdims=True)
+    counts = _sums(known, spans, around.halo[1], np.zeros(1, np.float32))  # exact: a neighbourhood has under 2²⁴ cells
     return np.where(around.inner(known), totals / np.maximum(counts, 1), np.nan)
 
 
 @compiled
-def _sums(running: np.ndarray, spans: np.ndarray, halo: int) -> np.ndarray:
-    """Each row of a neighbourhood is the difference of two running sums."""
-    out = np.zeros((len(spans), running.shape[1] - 1 - 2 * halo))
-    for row in range(len(spans)):
-        line = out[row]
-        for offset, span in enumerate(spans[row]):
-            if span >= 0:
-                ends, starts = running[row + offset, halo + span + 1 :], running[row + offset, halo - span :]
-                for col in range(len(line)):
-                    line[col] += ends[col] - starts[col]
+def _sums(values: np.ndarray, spans: np.ndarray, halo: int, like: np.ndarray) -> np.ndarray:
+    """Each row of a neighbourhood is the difference of two running sums, in the precision of `like`."""
+    running = np.zeros((len(values), values.shape[1] + 1), like.dtype)
+    for row in range(len(values)):
+        total = like[0]
+        for col in range(values.shape[1]):
+            total += values[row, col]
+            running[row, col + 1] = total
+    out = np.zeros((len(spans), values.shape[1] - 2 * halo), like.dtype)
+    for left in range(0, out.shape[1], COLUMNS_IN_CACHE):
+        for row in range(len(spans)):
+            line = out[row, left : left + COLUMNS_IN_CACHE]
+            for offset, span in enumerate(spans[row]):
+                if span >= 0:
+                    sums = running[row + offset]
+                    ends, starts = sums[left + halo + span + 1 :], sums[left + halo - span :]
+                    for col in range(len(line)):
+                        line[col] += ends[col] - starts[col]
     return out
 
 
 def gradient(grid: Grid, window: Window, padded: np.ndarray) -> np.ndarray:
     """The steepest change a metre: central differences, and one-sided ones beside no data."""
-    widths, heights = (sizes[window[0], None] for sizes in grid.row_metres)
-    values = padded.astype(float)
-    middle = values[1:-1, 1:-1]
+    return _steepest(padded, *(sizes[window[0]] for sizes in grid.row_metres))
 
-    def change(before: np.ndarray, after: np.ndarray) -> np.ndarray:
-        steps = (after - before) / 2
-        if (gaps := np.isnan(steps)).any():
-            first, own, last = before[gaps], middle[gaps], after[gaps]
-            steps[gaps] = np.where(np.isnan(first), last - own, own - first)
-        return steps
 
-    east, south = change(values[1:-1, :-2], values[1:-1, 2:]), change(values[:-2, 1:-1], values[2:, 1:-1])
-    steepest = np.sqrt((east / widths) ** 2 + (south / heights) ** 2)
-    steepest[np.isnan(middle)] = np.nan
-    return steepest
+@compiled
+def _steepest(padded: np.ndarray, widths: np.ndarray, heights: np.ndarray) -> np.ndarray:
+    out = np.empty((padded.shape[0] - 2, padded.shape[1] - 2), padded.dtype)
+    for row in range(len(out)):
+        above, own, below, line = padded[row], padded[row + 1], padded[row + 2], out[row]
+        width, height = widths[row], heights[row]
+        for col in range(len(line)):
+            east = _step(own[col], own[col + 1], own[col + 2]) / width
+            south = _step(above[col + 1], own[col + 1], below[col + 1]) / height
+            line[col] = np.nan if np.isnan(own[col + 1]) else np.sqrt(east * east + south * south)
+    return out
+
+
+@compiled
+def _step(before: float, own: float, after: float) -> float:
+    first, last = np.float64(own if np.isnan(before) else before), np.float64(own if np.isnan(after) else after)
+    return (last - first) / ((not np.isnan(before)) + (not np.isnan(after)))

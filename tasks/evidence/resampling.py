@@ -4,19 +4,16 @@ A cell's value is the mean of the source under a box of the cell's size. A box o
 is bilinear interpolation, so one rule serves for finer and for coarser grids.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
 from deadzone.tasks.compiled import compiled
-from deadzone.tasks.evidence.grid import EDGE_ROUNDING, Grid, Window, transformer
+from deadzone.tasks.evidence.grid import EDGE_ROUNDING, Grid, Read, Window, transformer
 
 PATCH = 512
 LATTICE_STEPS = (16, 4)  # positions are projected on a lattice, and interpolated in between
 LARGEST_POSITION_ERROR = 1e-3  # of a source cell
 AVERAGED_FROM = 1.1  # source cells across one cell
 MOST_CELLS_READ = 2**23
-Read = Callable[[slice, slice], np.ndarray]
 
 
 def resample(read: Read, source: Grid, grid: Grid, window: Window, dtype: np.dtype, nearest: bool) -> np.ndarray:

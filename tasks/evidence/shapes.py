@@ -1,8 +1,4 @@
-"""Vector shapes on a grid: carried to its CRS, cut into segments, or burnt into cells."""
-
-from collections.abc import Iterator
-from itertools import pairwise
-from typing import Any
+"""Vector shapes on a grid: carried to its CRS, and cut into segments."""
 
 import numpy as np
 import shapely
@@ -71,39 +67,9 @@ def segments(shapes: np.ndarray, grid: Grid) -> np.ndarray:
     return np.stack([grid.ground.points(end) for end in ends], axis=1)
 
 
-def burn(shapes: np.ndarray, values: np.ndarray, grid: Grid, window: Window, *, touched: bool = False) -> np.ndarray:
-    """The value of the last shape that covers each cell's centre (or touches the cell), and NaN elsewhere."""
-    from rasterio.features import rasterize
+def crossed(line: shapely.Geometry, grid: Grid, window: Window) -> np.ndarray:
+    """Whether the line touches each cell."""
+    from rasterio.features import geometry_mask
 
-    cells = np.full((window[0].stop - window[0].start, window[1].stop - window[1].start), np.nan)
-    west, south, east, north = grid.bounds_of(window)
-    margin = grid.transform.a
-    near = shapely.clip_by_rect(shapes, west - margin, south - margin, east + margin, north + margin)
-    present = ~shapely.is_empty(near) & ~shapely.is_missing(near)
-    if present.any():
-        pairs = _as_geojson(near[present], values[present])
-        rasterize(pairs, out=cells, transform=grid.transform_of(window), all_touched=touched)
-    return cells
-
-
-def _as_geojson(shapes: np.ndarray, values: np.ndarray) -> Iterator[tuple[Any, float]]:
-    """Shapely's own conversion visits each vertex in Python, which takes longer than burning it."""
-    parts, owners = shapely.get_parts(shapes, return_index=True)
-    rings, ring_parts = shapely.get_rings(parts, return_index=True)
-    xy, stops = shapely.get_coordinates(rings), np.cumsum(shapely.get_num_coordinates(rings))
-    vertices = list(zip(*xy.T.tolist(), strict=True))
-    outlines = [vertices[start:stop] for start, stop in pairwise([0, *stops.tolist()])]
-    spans = pairwise(np.searchsorted(ring_parts, np.arange(len(parts) + 1)).tolist())
-    for part, value, (start, stop) in zip(parts, values[owners].tolist(), spans, strict=True):
-        yield {"type": "Polygon", "coordinates": outlines[start:stop]} if stop > start else part, value
-
-
-def covered(polygons: np.ndarray, grid: Grid, window: Window) -> np.ndarray:
-    """Whether each cell's centre lies in a polygon."""
-    return burn(polygons, np.ones(len(polygons)), grid, window) == 1
-
-
-def categories(polygons: np.ndarray, codes: np.ndarray, elsewhere: float, grid: Grid, window: Window) -> np.ndarray:
-    cells = burn(polygons, codes, grid, window)
-    cells[np.isnan(cells)] = elsewhere
-    return cells
+    shape = [span.stop - span.start for span in window]
+    return np.asarray(geometry_mask([line], shape, grid.transform_of(window), all_touched=True, invert=True))

@@ -71,7 +71,7 @@ class Forest(FastPath):
 
 class ExtraTrees(Forest):
     name = "fast extra trees"
-    cuts = random_cuts
+    cuts: ClassVar[ModuleType] = random_cuts
 
 
 def _features_drawn(setting: Any, features: int) -> int:

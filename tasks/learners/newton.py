@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from deadzone.tasks.compiled import compiled, lean
-from deadzone.tasks.learners.simd import LANES, four_dots
+from deadzone.tasks.learners.simd import LANES, decay, four_dots
 from deadzone.tasks.validation.bitsets import list_rows, unite
 
 MOST_STEPS = 200
@@ -74,20 +74,6 @@ def _dots(vector: np.ndarray, columns: np.ndarray, count: int, products: np.ndar
 
 
 @lean
-def _decay(x: float) -> float:
-    """exp(−x) for x ≥ 0, as the 64th power of a Taylor sum. Unlike `exp`, this compiles to SIMD."""
-    t = min(x, 40.0) * (-1 / 64)
-    value = 1 / 5040 + t * (1 / 40320 + t * (1 / 362880 + t * (1 / 3628800 + t * (1 / 39916800 + t / 479001600))))
-    value = 1 + t * (1 + t * (1 / 2 + t * (1 / 6 + t * (1 / 24 + t * (1 / 120 + t * (1 / 720 + t * value))))))
-    value *= value
-    value *= value
-    value *= value
-    value *= value
-    value *= value
-    return value * value if x < 40 else 0.0
-
-
-@lean
 def leave_out(problem: Problem, excluded: np.ndarray, scratch: Scratch) -> None:
     labels, costs = problem.labels, scratch.costs
     left_out = scratch.rows[: list_rows(excluded, scratch.rows)]
@@ -136,7 +122,7 @@ def _differentiate(problem: Problem, weights: np.ndarray, scratch: Scratch) -> N
             slopes[row] = -2 * costs[row] * max(1 - margins[row], 0.0)
     else:
         for row in range(len(margins)):
-            tail = _decay(abs(margins[row]))
+            tail = decay(abs(margins[row]))
             larger = 1 / (1 + tail)
             slopes[row] = -costs[row] * larger * (tail if margins[row] > 0 else 1.0)
             curvatures[row] = costs[row] * tail * larger * larger

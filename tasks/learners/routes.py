@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from deadzone.tasks.learners.refit import FastPath, Refit
+from deadzone.tasks.learners.scoring import library_name
 from deadzone.tasks.validation.zones import Block
 
 # By exact type: a subclass may fit anything.
@@ -40,18 +41,18 @@ def choose_route(estimator: Any, X: Any, y: np.ndarray, seed: int, *, batches: b
 
 def _after_scaler(estimator: Any) -> Any:
     """The learner of a Pipeline that has nothing else but a default StandardScaler; any other estimator itself."""
-    if _name(estimator) != "sklearn.Pipeline" or len(estimator.steps) != 2:
+    if library_name(estimator) != "sklearn.Pipeline" or len(estimator.steps) != 2:
         return estimator
     scaler, learner = (step for _, step in estimator.steps)
-    return learner if _name(scaler) == "sklearn.StandardScaler" and scaler.with_mean and scaler.with_std else estimator
-
-
-def _name(estimator: Any) -> str:
-    return f"{type(estimator).__module__.partition('.')[0]}.{type(estimator).__qualname__}"
+    return (
+        learner
+        if library_name(scaler) == "sklearn.StandardScaler" and scaler.with_mean and scaler.with_std
+        else estimator
+    )
 
 
 def _fast_path(estimator: Any) -> type[FastPath] | None:
-    if (home := FAST_PATHS.get(_name(estimator))) is None:
+    if (home := FAST_PATHS.get(library_name(estimator))) is None:
         return None
     module, name = home.split(".")
     path: type[FastPath] = getattr(import_module(f"{__package__}.{module}"), name)

@@ -27,6 +27,17 @@ def settings_named(estimator: Any, name: str) -> dict[str, Any]:
     return {key: value for key, value in estimator.get_params().items() if key.rsplit("__")[-1] == name}
 
 
+def seeded(estimator: Any, seed: int) -> Any:
+    """A copy that has this seed wherever the estimator has none of its own."""
+    unseeded = [key for key, state in settings_named(estimator, "random_state").items() if state is None]
+    return clone(estimator).set_params(**dict.fromkeys(unseeded, seed))
+
+
+def library_name(estimator: Any) -> str:
+    """Its exact type, as in "sklearn.LinearSVC"."""
+    return f"{type(estimator).__module__.partition('.')[0]}.{type(estimator).__qualname__}"
+
+
 class ReadyScore(ClassifierMixin, BaseEstimator):
     """A ready map as a model: its one feature is the score, and nothing is learnt."""
 

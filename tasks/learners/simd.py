@@ -1,4 +1,4 @@
-"""Dot products in SIMD, with the order of their sums spelt out.
+"""An exponential and dot products in SIMD, with the order of their sums spelt out.
 
 A compiler that is free to reorder a sum does it one way in a fresh kernel and another way in a cached one,
 and two workers would then differ in the last digit.
@@ -12,6 +12,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from deadzone.tasks.compiled import lean
+
 LANES = 16
 
 
@@ -20,6 +22,20 @@ def padded(values: np.ndarray) -> np.ndarray:
     filled = np.zeros((*values.shape[:-1], -(-values.shape[-1] // LANES) * LANES))
     filled[..., : values.shape[-1]] = values
     return filled
+
+
+@lean
+def decay(x: float) -> float:
+    """exp(−x) for x ≥ 0, as the 64th power of a Taylor sum. Unlike `exp`, this compiles to SIMD."""
+    t = min(x, 40.0) * (-1 / 64)
+    value = 1 / 5040 + t * (1 / 40320 + t * (1 / 362880 + t * (1 / 3628800 + t * (1 / 39916800 + t / 479001600))))
+    value = 1 + t * (1 + t * (1 / 2 + t * (1 / 6 + t * (1 / 24 + t * (1 / 120 + t * (1 / 720 + t * value))))))
+    value *= value
+    value *= value
+    value *= value
+    value *= value
+    value *= value
+    return value * value if x < 40 else 0.0
 
 
 def _four_dots(typing: Any, vector: Any, columns: Any) -> Any:

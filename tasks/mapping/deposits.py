@@ -6,7 +6,9 @@ import numpy as np
 import shapely
 
 from deadzone.errors import InputError
+from deadzone.tasks.evidence.areas import Areas
 from deadzone.tasks.evidence.grid import Grid
+from deadzone.tasks.evidence.shapes import crossed
 
 MOST_DEPOSIT_CELLS = 2_000_000
 LARGEST_BOX = 50_000_000  # cells around one occurrence
@@ -58,14 +60,14 @@ def leaders(size: int, owners: np.ndarray, cells: np.ndarray, names: np.ndarray)
 
 
 def _under(shape: shapely.Geometry, grid: Grid, anchor: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    from deadzone.tasks.evidence.shapes import burn
-
     west, south, east, north = shape.bounds
     rows, cols = _box(grid, grid.cells(np.array([[west, north], [east, south]])), 0)
     if rows.start >= rows.stop or cols.start >= cols.stop:
         return anchor
-    burnt = burn(np.array([shape]), np.ones(1), grid, (rows, cols), touched=shapely.get_dimensions(shape) == 1)
-    down, across = np.nonzero(burnt == 1)
+    is_line = shapely.get_dimensions(shape) == 1
+    down, across = np.nonzero(
+        crossed(shape, grid, (rows, cols)) if is_line else Areas.of(np.array([shape]), grid).cover((rows, cols))
+    )
     return (down + rows.start, across + cols.start) if len(down) else anchor
 
 

@@ -1,10 +1,10 @@
-"""A forest's scores over a map. The next cell mostly falls in the same leaves, so few trees are walked again."""
+"""The scores of many trees over a map. The next cell mostly falls in the same leaves, so few trees are walked again."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,10 +12,11 @@ from deadzone.tasks.compiled import compiled
 
 if TYPE_CHECKING:
     from deadzone.tasks.encoding import Encoding
+    from deadzone.tasks.mapping.tree_tables import Tree
 
-# A leaf has the feature -1, and its share of deposits as its threshold.
+# A leaf has the feature -1, and its value as its threshold.
 NODE = np.dtype([("threshold", "f8"), ("feature", "i4"), ("left", "u4"), ("right", "u4"), ("parent", "u4")])
-WHOLE = 2.0**40  # shares are counted in whole numbers, so that a running total never drifts
+WHOLE = 2.0**40  # values are counted in whole numbers, so that a running total never drifts
 
 
 @dataclass(frozen=True)
@@ -23,23 +24,24 @@ class ForestScorer:
     encoding: Encoding
     nodes: np.ndarray
     roots: np.ndarray
+    divisor: int  # of the sum of the leaves
+    precision: type  # in which the library compares values
 
     @classmethod
-    def of(cls, encoding: Encoding, forest: Any) -> ForestScorer:
-        trees = [estimator.tree_ for estimator in forest.estimators_]
-        starts = np.cumsum([0, *(tree.node_count for tree in trees)])
+    def of(cls, encoding: Encoding, trees: Sequence[Tree], divisor: int, precision: type) -> ForestScorer:
+        starts = np.cumsum([0, *(len(tree.left) for tree in trees)])
         nodes = np.zeros(starts[-1], NODE)
         for root, tree in zip(starts, trees, strict=False):
-            own, splits = nodes[root : root + tree.node_count], np.flatnonzero(tree.children_left >= 0)
-            own["feature"], own["threshold"] = -1, tree.value[:, 0, 1]
+            own, splits = nodes[root : root + len(tree.left)], np.flatnonzero(tree.left >= 0)
+            own["feature"], own["threshold"] = -1, tree.value
             own["feature"][splits], own["threshold"][splits] = tree.feature[splits], tree.threshold[splits]
-            for side, children in (("left", tree.children_left[splits]), ("right", tree.children_right[splits])):
+            for side, children in (("left", tree.left[splits]), ("right", tree.right[splits])):
                 own[side][splits], own["parent"][children] = root + children, root + splits
-        return cls(encoding, nodes, starts[:-1].astype(np.uint32))
+        return cls(encoding, nodes, starts[:-1].astype(np.uint32), divisor, precision)
 
     def __call__(self, columns: Mapping[str, np.ndarray]) -> np.ndarray:
-        # scikit-learn's trees see single precision.
-        return _scores(np.ascontiguousarray(self.encoding.matrix(columns), dtype=np.float32), self.nodes, self.roots)
+        X = self.encoding.matrix(columns).astype(self.precision, copy=False).astype(float, order="C", copy=False)
+        return _scores(X, self.nodes, self.roots) / self.divisor
 
 
 @compiled
@@ -70,5 +72,5 @@ def _scores(X: np.ndarray, nodes: np.ndarray, roots: np.ndarray) -> np.ndarray:
                 share = int(nodes[node].threshold * WHOLE)
                 total += share - shares[tree]
                 leaves[tree], shares[tree] = node, share
-        scores[row] = total / WHOLE / trees
+        scores[row] = total / WHOLE
     return scores

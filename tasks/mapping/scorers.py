@@ -4,12 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from deadzone.tasks.encoding import Encoding
+from deadzone.tasks.encoding import Encoding
+from deadzone.tasks.learners.boosters import LightGbm
+from deadzone.tasks.learners.scoring import fit, library_name, score
+from deadzone.tasks.mapping.forests import ForestScorer
+from deadzone.tasks.mapping.kernel_ridge import RbfScorer
+from deadzone.tasks.mapping.neighbours import NeighbourScorer
+from deadzone.tasks.mapping.tree_tables import forest_trees, lightgbm_trees
 
 Columns = Mapping[str, np.ndarray]
 Scorer = Callable[[Columns], np.ndarray]
@@ -17,25 +22,23 @@ Scorer = Callable[[Columns], np.ndarray]
 
 def fit_scorer(estimator: Any, encoding: Encoding, columns: Any, labels: np.ndarray) -> Scorer:
     """Fit to all samples. Quick routes are chosen by exact type, since a subclass may score anything."""
-    from deadzone.tasks.learners.scoring import fit
-
-    X = encoding.matrix(columns)
-    fitted = fit(estimator, X, labels)
-    kind = type(fitted).__name__ if type(fitted).__module__.startswith("sklearn.") else ""
-    if kind in ("RidgeClassifier", "LogisticRegression", "LinearSVC"):
-        return Linear.of(encoding, np.ravel(fitted.coef_), float(np.ravel(fitted.intercept_)[0]))
-    if kind in ("RandomForestClassifier", "ExtraTreesClassifier"):
-        from deadzone.tasks.mapping.forests import ForestScorer
-
-        return ForestScorer.of(encoding, fitted)
-    if (
-        kind == "KNeighborsClassifier"
-        and fitted.effective_metric_ == "euclidean"
-        and fitted.weights in (None, "uniform")
-    ):
-        from deadzone.tasks.mapping.neighbours import NeighbourScorer
-
-        return NeighbourScorer.of(encoding, columns, labels, fitted.n_neighbors)
+    fitted = fit(estimator, encoding.matrix(columns), labels)
+    match library_name(fitted):
+        case "sklearn.RidgeClassifier" | "sklearn.LogisticRegression" | "sklearn.LinearSVC":
+            return Linear.of(encoding, np.ravel(fitted.coef_), float(np.ravel(fitted.intercept_)[0]))
+        case "sklearn.RandomForestClassifier" | "sklearn.ExtraTreesClassifier":
+            return ForestScorer.of(encoding, forest_trees(fitted), fitted.n_estimators, np.float32)
+        case "lightgbm.LGBMClassifier" if LightGbm.accepts(fitted, len(labels)) and hasattr(
+            fitted, "decision_function"
+        ):
+            return ForestScorer.of(encoding, lightgbm_trees(fitted), 1, np.float64)
+        case "sklearn.KernelRidge" if fitted.kernel == "rbf":
+            return RbfScorer.of(encoding, fitted)
+        case "sklearn.KNeighborsClassifier" if fitted.effective_metric_ == "euclidean" and fitted.weights in (
+            None,
+            "uniform",
+        ):
+            return NeighbourScorer.of(encoding, columns, labels, fitted.n_neighbors)
     return AnyModel(encoding, fitted)
 
 
@@ -45,14 +48,12 @@ class AnyModel:
     fitted: Any
 
     def __call__(self, columns: Columns) -> np.ndarray:
-        from deadzone.tasks.learners.scoring import score
-
         return score(self.fitted, self.encoding.matrix(columns))
 
 
 @dataclass(frozen=True)
 class Linear:
-    """A weighted sum, with a look-up in place of each block of indicators. Workers need only NumPy for it."""
+    """A weighted sum, with a look-up in place of each block of indicators."""
 
     intercept: float
     slopes: dict[str, tuple[float, float]]  # the mean, and the weight of one raw unit
@@ -60,16 +61,13 @@ class Linear:
 
     @classmethod
     def of(cls, encoding: Encoding, weights: np.ndarray, intercept: float) -> Linear:
-        slopes, effects, position = {}, {}, 0
-        for name in encoding.names:
+        slopes, effects = {}, {}
+        for name, positions in encoding.positions.items():
             if name in encoding.categories:
-                codes = encoding.categories[name]
-                effects[name] = codes, weights[position : position + len(codes)]
-                position += len(codes)
+                effects[name] = encoding.categories[name], weights[positions]
             else:
                 mean, deviation = encoding.scales.get(name, (0.0, 1.0))
-                slopes[name] = mean, weights[position] / deviation
-                position += 1
+                slopes[name] = mean, weights[positions[0]] / deviation
         return cls(intercept, slopes, effects)
 
     def __call__(self, columns: Columns) -> np.ndarray:

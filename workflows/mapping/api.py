@@ -7,6 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from dask.system import CPU_COUNT
 from numpy.typing import ArrayLike
 from pydantic import BaseModel
 
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     import xarray as xr
     from distributed import Client
 
+MOST_THREADS = 8  # each holds a window and its inputs
 Location = str | PathLike[str]
 
 
@@ -46,7 +48,7 @@ def build_stack(
     """Align rasters on one grid in `out/stack.zarr`, and open it. A second call builds only what changed.
 
     `layers` are paths or globs, with any other key of [evidence] as a keyword; or the path of a study file.
-    Without `client` or `workers`, the work is done in this process.
+    Without `client` or `workers`, the work is done on threads of this process.
 
         stack = deadzone.build_stack("grids/*.tif", "runs/belt", categorical=["geology"], grid={"resolution": 100})
     """
@@ -66,7 +68,7 @@ def build_stack(
     connect = choose_workers(client=client, workers=workers) if client or workers is not None else None
     with (
         RunFolder.claim(Path(out), kind="stack", study=Path(out), inputs=plan.inputs, fingerprint=plan.key) as folder,
-        Executor(Journal(folder.journal), connect) as executor,
+        Executor(Journal(folder.journal), connect, threads=min(CPU_COUNT, MOST_THREADS)) as executor,
     ):
         plan.build(folder, executor)
     return open_stack(out)

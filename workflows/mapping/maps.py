@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from deadzone.workflows.mapping.trust import TrustPlan
     from deadzone.workflows.validation.models import StudyModel
 
-METHOD = 2  # raised when any map's values change
+METHOD = 3  # raised when any map's values change
 BANDS = ("score", "percentile")
 TARGETS_SHOWN = 5
 

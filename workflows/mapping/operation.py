@@ -16,7 +16,7 @@ from deadzone.workflows.mapping.features import Selection
 from deadzone.workflows.mapping.windows import Compute, Recipe
 from deadzone.workflows.study import Length, Section
 
-METHOD = 1  # raised when any layer's values change, so that no stale chunk is used
+METHOD = 2  # raised when any layer's values change, so that no stale chunk is used
 Radius = Annotated[Length, Field(gt=0)]
 Number = Annotated[float, Field(allow_inf_nan=False)]
 

@@ -14,8 +14,10 @@ from deadzone.tasks.evidence import fuzzy
 from deadzone.tasks.evidence.arithmetic import Expression, logarithm
 from deadzone.tasks.evidence.distribution import Distribution, classes
 from deadzone.tasks.evidence.grid import Grid
+from deadzone.tasks.evidence.median import deviation_from_median
+from deadzone.tasks.evidence.neighbourhoods import Neighbourhood, check_even_scale, gradient, mean
 from deadzone.workflows.mapping.operation import Context, Number, Operation, Radius
-from deadzone.workflows.mapping.windows import TILE, Recipe, cellwise
+from deadzone.workflows.mapping.windows import TILE, WIDE_TILE, Recipe, cellwise
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[Number, Field(gt=0)]
@@ -27,25 +29,23 @@ class Mean(Operation):
     shape: Literal["circle", "square"] = "circle"
 
     def recipe(self, context: Context) -> Recipe:
-        from deadzone.tasks.evidence.neighbourhoods import Neighbourhood
-
         around = Neighbourhood.on(context.grid, self.radius, self.shape == "square")
         if around.halo == (0, 0) and not context.preview:
             raise InputError(f"a radius of {self.radius:g} m is less than one cell. Give metres, or text like '4 km'.")
         return self._recipe(
-            context, partial(self._statistic(), around), [context.continuous(self.layer)], halo=around.halo
+            context,
+            partial(self._statistic(), around),
+            [context.continuous(self.layer)],
+            halo=around.halo,
+            window=WIDE_TILE,
         )
 
     def _statistic(self) -> Any:
-        from deadzone.tasks.evidence.neighbourhoods import mean
-
         return mean
 
 
 class MedianDeviation(Mean):
     def _statistic(self) -> Any:
-        from deadzone.tasks.evidence.median import deviation_from_median
-
         return deviation_from_median
 
 
@@ -53,10 +53,8 @@ class Gradient(Operation):
     layer: str
 
     def recipe(self, context: Context) -> Recipe:
-        from deadzone.tasks.evidence.neighbourhoods import check_even_scale, gradient
-
         check_even_scale(context.grid)
-        return self._recipe(context, gradient, [context.continuous(self.layer)], halo=(1, 1))
+        return self._recipe(context, gradient, [context.continuous(self.layer)], halo=(1, 1), window=WIDE_TILE)
 
 
 class Arithmetic(Operation):

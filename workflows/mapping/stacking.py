@@ -17,6 +17,7 @@ from deadzone.storage.rasters.formats import read_rasters
 from deadzone.storage.rasters.raster import Raster
 from deadzone.storage.rasters.store import MASK, Layer, is_complete, write_store
 from deadzone.storage.runs import RunFolder
+from deadzone.tasks.evidence.areas import Areas
 from deadzone.tasks.evidence.grid import Grid
 from deadzone.tasks.evidence.masks import valid_ground
 from deadzone.workflows.mapping.features import Selection
@@ -151,18 +152,12 @@ def _raster_recipe(raster: Raster, digests: list[str], grid: Grid) -> Recipe:
 
 
 def _mask_recipe(layers: Sequence[Recipe], boundary: Selection | None, grid: Grid) -> Recipe:
-    polygons = outlines = None
-    if boundary:
-        import shapely
-
-        from deadzone.tasks.evidence.shapes import polygons_of
-
-        polygons = polygons_of(boundary.on(grid))
-        if not len(outlines := shapely.to_wkb(polygons)):
-            raise InputError(f"{boundary.table.path} holds no polygon. Give the boundary as an area.")
-    key = content_key(METHOD, MASK, grid.identity, sorted(layer.key for layer in layers), outlines)
+    areas = Areas.of(boundary.on(grid), grid) if boundary else None
+    if boundary and areas and not len(areas.values):
+        raise InputError(f"{boundary.table.path} holds no polygon. Give the boundary as an area.")
+    key = content_key(METHOD, MASK, grid.identity, sorted(layer.key for layer in layers), areas and vars(areas))
     inputs = tuple(layer.name for layer in layers)
-    return Recipe(MASK, key, partial(valid_ground, polygons), np.dtype(np.uint8), inputs)
+    return Recipe(MASK, key, partial(valid_ground, areas), np.dtype(np.uint8), inputs)
 
 
 def _check_declarations(evidence: Evidence, rasters: Sequence[Raster], study: Path) -> None:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from deadzone.errors import InputError
 from deadzone.tasks.encoding import Encoding
-from deadzone.tasks.learners.scoring import settings_named
+from deadzone.tasks.learners.scoring import seeded
 from deadzone.tasks.mapping.applicability import Applicability
 from deadzone.tasks.validation.arguments import as_groups, as_labels, check_lengths
 from deadzone.workflows.executor import Executor
@@ -49,14 +49,11 @@ def rank_spread(
     Gives the standard deviation of each row's percentile (`rank_spread`), and the share of the fits that put it in
     the `top` percent (`in_top`). Numbers are used as given, and categories become indicators.
     """
-    from sklearn.base import clone
-
     check_lengths(X=X, y=y, groups=groups)
     if refits < 2 or not 0 < top < 100:
         raise InputError(f"refits is {refits} and top is {top}. Give 2 or more refits, and a percentage.")
     (features, cells, index), labels = _tables(X, new), as_labels(y)[0]
-    unseeded = [key for key, state in settings_named(model, "random_state").items() if state is None]
-    model, codes = clone(model).set_params(**dict.fromkeys(unseeded, seed)), _groups(groups, labels, "deposits")
+    model, codes = seeded(model, seed), _groups(groups, labels, "deposits")
     encoding = Encoding.of(features, standardize=False)
     fits = [Refit(model, encoding, features, labels, (codes, seed, refit)) for refit in range(refits)]
     ranking = Ranking([fit.request(type(model).__name__) for fit in fits], cells, np.ones(len(index)))

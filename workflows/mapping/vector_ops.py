@@ -7,9 +7,16 @@ from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
+import shapely
 from pydantic import Field
 
 from deadzone.errors import InputError, suggestion
+from deadzone.storage.assays import assay_values
+from deadzone.tasks.evidence.areas import Areas, categories
+from deadzone.tasks.evidence.contacts import contacts
+from deadzone.tasks.evidence.interpolation import InverseDistance
+from deadzone.tasks.evidence.proximity import as_rays, density, distance
+from deadzone.tasks.evidence.shapes import on_grid, segments, units_per_metre
 from deadzone.workflows.mapping.features import Selection, Source
 from deadzone.workflows.mapping.operation import Context, Operation, Radius
 from deadzone.workflows.mapping.windows import Recipe
@@ -24,12 +31,10 @@ class VectorOperation(Operation, Source):
 
     def _shapes(self, context: Context) -> np.ndarray:
         """One for each row of the file, or None."""
-        import shapely
-
         shapes = context.selections[self.name].on(context.grid)
         # Features outside the grid count, but a file that lies wholly far away has the wrong CRS.
         nearest = np.fmin.reduce(shapely.distance(shapely.envelope(shapes), shapely.box(*context.grid.bounds)))
-        if not nearest < FARTHEST_METRES * self._units_per_metre(context.grid.crs):
+        if not nearest < FARTHEST_METRES * units_per_metre(context.grid.crs):
             raise InputError(
                 f"all of {self.path} lies over 1,000 km from the grid. Check its CRS, and the order of x and y."
             )
@@ -37,29 +42,18 @@ class VectorOperation(Operation, Source):
 
     def _polygons(self, shapes: np.ndarray) -> np.ndarray:
         """Which rows are polygons."""
-        import shapely
-
         if not (found := shapely.get_dimensions(shapes) == 2).any():
             raise InputError(f"{self.path} holds no polygons. Give a map of areas.")
         return found
-
-    @staticmethod
-    def _units_per_metre(crs: str) -> float:
-        from deadzone.tasks.evidence.shapes import units_per_metre
-
-        return units_per_metre(crs)
 
 
 class Distance(VectorOperation):
     edges: bool = False
 
     def recipe(self, context: Context) -> Recipe:
-        from deadzone.tasks.evidence.proximity import as_rays, distance
-        from deadzone.tasks.evidence.shapes import polygons_of, segments
-
         shapes = self._shapes(context)
-        ends, polygons = segments(shapes, context.grid), polygons_of(shapes[:0] if self.edges else shapes)
-        return self._recipe(context, partial(distance, as_rays(ends), polygons), data=(ends, len(polygons)))
+        ends, areas = segments(shapes, context.grid), Areas.of(shapes[:0] if self.edges else shapes, context.grid)
+        return self._recipe(context, partial(distance, as_rays(ends), areas), data=(ends, areas.starts))
 
 
 class ContactDistance(VectorOperation):
@@ -68,10 +62,6 @@ class ContactDistance(VectorOperation):
     tolerance: Radius = 1.0
 
     def recipe(self, context: Context) -> Recipe:
-        from deadzone.tasks.evidence.contacts import contacts
-        from deadzone.tasks.evidence.proximity import as_rays, distance
-        from deadzone.tasks.evidence.shapes import on_grid, segments
-
         selection = context.selections[self.name]
         units = _unit_names(selection, self.column)
         kept = self._polygons(self._shapes(context)) & (units != "")
@@ -82,20 +72,17 @@ class ContactDistance(VectorOperation):
                 raise InputError(f"{self.path}, column '{self.column}' has no '{unit}'. {suggestion(unit, known)}")
             kept &= len(sides) == 1 or np.isin(units, sides[0] + sides[1])
             units = np.isin(units, sides[0])
-        lines = contacts(selection.shapes[kept], units[kept], self.tolerance * self._units_per_metre(selection.crs))
+        lines = contacts(selection.shapes[kept], units[kept], self.tolerance * units_per_metre(selection.crs))
         if not len(lines):
             raise InputError(f"these units never meet in {self.path}. Choose others, or give a larger tolerance.")
         ends = segments(on_grid(lines, selection.crs, context.grid), context.grid)
-        return self._recipe(context, partial(distance, as_rays(ends), lines[:0]), data=ends)
+        return self._recipe(context, partial(distance, as_rays(ends), None), data=ends)
 
 
 class LineDensity(VectorOperation):
     radius: Radius
 
     def recipe(self, context: Context) -> Recipe:
-        from deadzone.tasks.evidence.proximity import as_rays, density
-        from deadzone.tasks.evidence.shapes import segments
-
         ends = segments(self._shapes(context), context.grid)
         if (ends[:, 0] == ends[:, 1]).all():
             raise InputError(f"{self.path} holds no lines. Give lines, or polygons for their outlines.")
@@ -108,10 +95,6 @@ class Categories(VectorOperation):
     codes: dict[str, Annotated[int, Field(ge=0, lt=2**23)]] = Field(default={})
 
     def recipe(self, context: Context) -> Recipe:
-        import shapely
-
-        from deadzone.tasks.evidence.shapes import categories
-
         shapes, units = self._shapes(context), _unit_names(context.selections[self.name], self.column)
         kept = self._polygons(shapes) & (units != "")
         names = sorted({*units[kept].tolist(), *filter(None, [self.fill])})
@@ -120,10 +103,10 @@ class Categories(VectorOperation):
         codes = self.codes | {name: int(name) if numbered else code for code, name in free}
         if len(set(codes.values())) < len(codes):
             raise InputError("two of its categories have one code. Give each its own in `codes`.")
-        values = np.array([codes[unit] for unit in units[kept]], dtype=float)
-        compute = partial(categories, shapes[kept], values, codes[self.fill] if self.fill else np.nan)
+        areas = Areas.of(shapes[kept], context.grid, np.array([codes[unit] for unit in units[kept]]))
+        compute = partial(categories, areas, codes[self.fill] if self.fill else np.nan)
         legend = {} if numbered else {code: name for name, code in codes.items()}
-        return self._recipe(context, compute, data=(shapely.to_wkb(shapes[kept]), values, codes), legend=legend)
+        return self._recipe(context, compute, data=(vars(areas), codes), legend=legend)
 
 
 class Idw(VectorOperation):
@@ -133,11 +116,6 @@ class Idw(VectorOperation):
     radius: Radius | None = None
 
     def recipe(self, context: Context) -> Recipe:
-        import shapely
-
-        from deadzone.storage.assays import assay_values
-        from deadzone.tasks.evidence.interpolation import InverseDistance
-
         table, shapes = context.selections[self.name].table, self._shapes(context)
         if (others := shapely.get_dimensions(shapes) > 0).any():
             raise table.error("geometry", others, "not a point. Give each sample a point.")

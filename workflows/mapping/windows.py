@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 TALLY = struct.Struct("<IQdd")  # a window's checksum, its cells with values, their least and their greatest
 TILE = (CHUNK, CHUNK)
+WIDE_TILE = (CHUNK, 4 * CHUNK)  # a halo costs the chunks all around, which are then half as many for each
 STRIP = (CHUNK, 32 * CHUNK)  # many files store whole rows, which narrower windows would decode again and again
 Compute = Callable[..., np.ndarray]
 

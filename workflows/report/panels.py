@@ -52,7 +52,7 @@ def panels(
             row, column = divmod(position, columns)
             box = left + column * (width + ACROSS), top - (row + 1) * (height + DOWN), width, height
             grid.append(axes := drawn.add_axes(tuple(box / np.tile(inches, 2))))
-            axes.set_title(shortened(title, int(width / LETTER)), y=1, pad=4)
+            axes.set_title(shortened(title, int(width / LETTER)), pad=4)
             axes.tick_params(labelsize=8, labelleft=column == 0, labelbottom=position + columns >= len(titles))
         yield grid
         drawn.supxlabel(frame.xlabel, size="medium", x=(PAGE_WIDTH + LEFT - RIGHT) / 2 / PAGE_WIDTH, y=0.08 / inches[1])

@@ -15,7 +15,7 @@ from deadzone.tasks.decisions.radii import default_radii
 from deadzone.tasks.encoding import Encoding
 from deadzone.tasks.learners.catalogue import build_estimator, check_estimator
 from deadzone.tasks.learners.routes import choose_route
-from deadzone.tasks.learners.scoring import settings_named
+from deadzone.tasks.learners.scoring import seeded
 from deadzone.tasks.validation.leaks import gives_label_away
 from deadzone.tasks.validation.search import best_candidate, combinations, describe
 from deadzone.tasks.validation.zones import Sites
@@ -99,8 +99,7 @@ def _candidates(model: Model, study: Study, path: Path) -> dict[str, Any]:
         for settings in combinations(grid):
             estimator = build_estimator(model.type, model.params | settings)
             check_estimator(estimator, classes=True)
-            unseeded = [key for key, state in settings_named(estimator, "random_state").items() if state is None]
-            candidates[describe(settings)] = estimator.set_params(**dict.fromkeys(unseeded, study.seed))
+            candidates[describe(settings)] = seeded(estimator, study.seed)
     except InputError as error:
         raise InputError(f"{path}, model '{model.name}': {error}") from None
     return candidates

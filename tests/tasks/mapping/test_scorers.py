@@ -1,7 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from lightgbm import LGBMClassifier
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import LinearSVC
@@ -29,6 +31,10 @@ def samples(columns):
         RidgeClassifier(),
         LogisticRegression(),
         LinearSVC(random_state=0),
+        KernelRidge(kernel="rbf"),
+        KernelRidge(kernel="rbf", gamma=3, alpha=0.1),
+        LGBMClassifier(verbose=-1),
+        LGBMClassifier(min_child_samples=400, verbose=-1),
         KNeighborsClassifier(1),
         KNeighborsClassifier(40),
         RandomForestClassifier(20, random_state=0),

@@ -161,7 +161,7 @@ def test_the_cells_of_a_deposit_share_their_fits_and_keep_their_outcomes():
     X, y, coords = belt(rows=36, positives=24)
     groups = np.where(y == 1, np.cumsum(y) % 4, 4 + np.arange(36))
     models = {"fast": RidgeClassifier(), "refitted": Counted()}
-    result = deadzone.evaluate(models, X, y, coords + np.arange(36)[:, None], groups=groups)
+    result = evaluate(models, X, y, coords + np.arange(36)[:, None], groups=groups)
     assert len(fits) == 4 * 12
     assert (
         result.sel(model="fast", drop=True)
