@@ -1,7 +1,11 @@
 """How far a spatial model can be trusted, and where to look next."""
 
+import warnings
 from importlib import import_module
 from typing import Any
+
+# Optuna and esda import a progress bar that we never show, and in a notebook it asks for widgets.
+warnings.filterwarnings("ignore", "IProgress not found")
 
 # Each name is imported on first use, so that the command line and every worker start at once.
 _HOMES = {

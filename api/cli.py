@@ -31,6 +31,19 @@ class Demo(StrEnum):
     REGRESSION = "regression"
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(deadzone.__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
+
+
 @app.command()
 def demo(
     kind: Annotated[Demo, typer.Argument()] = Demo.PROSPECTIVITY,
@@ -44,7 +57,7 @@ def demo(
 
 
 @app.command()
-def init(files: list[Path]) -> None:
+def init(files: Annotated[list[Path], typer.Argument(metavar="FILES")]) -> None:
     """Print a commented study for these files or folders."""
     from deadzone.workflows.mapping.init import draft_study
 
@@ -74,7 +87,7 @@ def run(
 
 @app.command()
 def status(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
-    """Show a run's progress and its results so far, also while it runs."""
+    """Show a run's progress and its results so far."""
     _show(deadzone.status(folder))
 
 
@@ -83,23 +96,26 @@ def job_script(
     cluster: Annotated[Path, typer.Argument(metavar="FILE", help="A cluster file.")],
     out: Annotated[Path, typer.Option(help="The run folder.")] = Path("runs/STUDY"),
 ) -> None:
-    """Print the script that `run --cluster FILE` would submit, and submit nothing."""
+    """Print the job that `run --cluster FILE` would submit."""
     from deadzone.workflows import running
 
     print(running.job_script(cluster, out))
 
 
-@app.command()
+@app.command(context_settings={"allow_extra_args": True})  # as in --on A B C
 def predict(
+    context: typer.Context,
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A finished run.")],
-    on: Annotated[list[Path], typer.Option(help="A table, or rasters named like the study's layers.")],
+    on: Annotated[
+        list[Path], typer.Option(metavar="FILES...", help="A table, or rasters named like the study's layers.")
+    ],
     out: Annotated[Path, typer.Option(help="Where to write the predictions.")],
-    more: Annotated[list[Path] | None, typer.Argument(hidden=True, metavar="")] = None,  # --on A B C
     model: Annotated[str | None, typer.Option(help="Only this model.")] = None,
+    all_rows: Annotated[bool, typer.Option("--all-rows", help="Regression: fit the held-out rows too.")] = False,
     workers: Workers = None,
 ) -> None:
     """Apply a finished study to new ground or new rows."""
-    _show(deadzone.predict(folder, [*on, *(more or [])], out, model=model, workers=workers))
+    _show(deadzone.predict(folder, [*on, *context.args], out, model=model, all_rows=all_rows, workers=workers))
 
 
 def _show(results: "deadzone.Results") -> None:

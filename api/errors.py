@@ -1,7 +1,8 @@
 """The two failures that users see as a message. Every layer may import this module."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 
 class InputError(ValueError):
@@ -10,6 +11,10 @@ class InputError(ValueError):
 
 class RunError(RuntimeError):
     """The work could not be finished. What was finished is kept."""
+
+
+def first_few(things: Sequence[Any]) -> str:
+    return ", ".join(map(str, things[:5])) + f" and {len(things) - 5:,} more" * (len(things) > 5)
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from deadzone.errors import InputError, suggestion
+from deadzone.errors import InputError, first_few, suggestion
+from deadzone.labels import class_name, usual_positive
 from deadzone.storage.sentinels import undeclared_sentinel
 
 GAPS = ("", "na", "n/a", "nan", "null", "#n/a", "<na>", "-")
@@ -21,7 +22,6 @@ COMMA_GROUPED = r"[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?"
 POINT_GROUPED = r"[-+]?[1-9]\d{0,2}(?:\.\d{3})+(?:,\d*)?"
 # Spaces and apostrophes between groups of digits can mean nothing else.
 BLANK_GROUPED = "[-+]?\\d{1,3}(?:[ '\u00a0\u202f\u2019]\\d{3})+(?:[.,]\\d*)?"
-LABEL_PAIRS = {"1": {"0", "-1"}, "true": {"false"}, "yes": {"no"}, "y": {"n"}, "t": {"f"}}
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,9 @@ class Table:
     def error(self, name: str, rows: Any, cause: str) -> InputError:
         """An error about the rows of a column that a mask picks."""
         numbers = self.frame.index[np.asarray(rows, dtype=bool)]
-        listed = ", ".join(map(str, numbers[:5])) + (f" and {len(numbers) - 5} more" * (len(numbers) > 5))
-        return InputError(f"{self.path}, column '{name}', {self.row_word}{'s' * (len(numbers) > 1)} {listed}: {cause}")
+        return InputError(
+            f"{self.path}, column '{name}', {self.row_word}{'s' * (len(numbers) > 1)} {first_few(numbers)}: {cause}"
+        )
 
     def text(self, name: str, *, gaps: bool = False) -> pd.Series:
         """A column as text. With `gaps`, empty cells are missing values instead of an error."""
@@ -104,7 +105,8 @@ class Table:
 
     def labels(self, name: str, positive: Any = None) -> np.ndarray:
         """A column of two classes as booleans."""
-        cells = _class_names(self.text(name))
+        given = self.text(name)
+        cells = given.map({label: class_name(label) for label in given.unique()})
         classes = sorted(cells.unique())
         place = f"{self.path}, column '{name}'"
         if len(classes) == 1:
@@ -114,18 +116,14 @@ class Table:
             odd = ~cells.isin(usual)
             cause = f"'{cells[odd].iloc[0]}' beside '{usual[0]}' and '{usual[1]}'. Labels must be two classes."
             raise self.error(name, odd, cause)
-        if positive is not None:
-            chosen = _class_names(pd.Series([str(positive).strip()])).iloc[0]
-            if chosen not in classes:
-                raise InputError(f"{place} never holds '{positive}'. {suggestion(chosen, classes)}")
-            return (cells == chosen).to_numpy(dtype=bool)
-        for chosen, others in LABEL_PAIRS.items():
-            if chosen in classes and others.intersection(classes):
-                return (cells == chosen).to_numpy(dtype=bool)
-        raise InputError(
-            f"{place} holds '{classes[0]}' and '{classes[1]}'. Name the positive one in [samples], "
-            f'such as positive = "{classes[1]}".'
-        )
+        if (chosen := usual_positive(classes) if positive is None else class_name(positive)) is None:
+            raise InputError(
+                f"{place} holds '{classes[0]}' and '{classes[1]}'. Name the positive one in [samples], "
+                f'such as positive = "{classes[1]}".'
+            )
+        if chosen not in classes:
+            raise InputError(f"{place} never holds '{positive}'. {suggestion(chosen, classes)}")
+        return (cells == chosen).to_numpy(dtype=bool)
 
     def coordinates(self, x: str | None, y: str | None) -> np.ndarray:
         """The named columns, or else a GIS file's points, with shape (n, 2)."""
@@ -195,8 +193,3 @@ def _one_spelling(cells: pd.Series) -> pd.Series:
         ) != spelling:
             respelt[spelling] = usual
     return cells.map(respelt).fillna(cells).astype("str") if respelt else cells
-
-
-def _class_names(cells: pd.Series) -> pd.Series:
-    """One spelling for TRUE and true, and for 1 and 1.0."""
-    return cells.str.casefold().str.replace(r"^\+?(-?\d+)(?:[.,]0+)?$", r"\1", regex=True)

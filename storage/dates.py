@@ -14,6 +14,12 @@ YEAR_LAST = r"^(?P<first>\d{1,2})(?P<mark>[-/. ]) ?(?P<second>\d{1,2})[-/. ] ?(?
 HAS_YEAR = r"(?<!\d)\d{4}(?:\d{4})?(?!\d)"
 
 
+def holds_dates(table: Table, name: str) -> bool:
+    """Whether a column of text starts with dates."""
+    cells = table.text(name, gaps=True).dropna().head(20)
+    return bool(len(cells) and cells.str.match(rf"\d{{4}}[-/.]\d\d?[-/.]\d|{YEAR_LAST}").all())
+
+
 def read_times(table: Table, name: str, order: DateOrder | None = None) -> np.ndarray:
     """Days since 1970; or the numbers themselves, such as years, if the column holds nothing else."""
     cells = table.text(name)

@@ -7,6 +7,7 @@ import io
 import re
 import warnings
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -25,23 +26,23 @@ LARGEST_TABLE_BYTES = 2 * 2**30
 STARTS_AS_NUMBER = re.compile(r"\s*[-+]?[.,]?\d")
 
 
-def read_table(path: Path, wanted: Iterable[str] = ()) -> Table:
+def read_table(path: Path, wanted: Iterable[str] = (), layer: str | None = None) -> Table:
     """Read a table. The `wanted` column names, where known, help to tell the header from a title."""
     if not path.exists():
         raise InputError(f"{path} does not exist. Paths in a study are relative to the study file.")
-    if path.stat().st_size > LARGEST_TABLE_BYTES:
+    if layer is None and path.stat().st_size > LARGEST_TABLE_BYTES:
         raise InputError(f"{path} is over 2 GiB, the limit for a table. Keep fewer rows or columns.")
     names = {name.strip().casefold() for name in wanted}
     suffix = path.suffix.lower()
     try:
-        if suffix in WORKBOOKS:
+        if layer is not None or suffix in GIS_FILES:
+            import geopandas
+
+            table = _from_records(path, geopandas.read_file(path, layer=layer), "feature")
+        elif suffix in WORKBOOKS:
             table = _read_workbook(path, names)
         elif suffix in PARQUET:
             table = _read_parquet(path)
-        elif suffix in GIS_FILES:
-            import geopandas
-
-            table = _from_records(path, geopandas.read_file(path), "feature")
         else:
             table = _read_text(path, names)
     except (InputError, MemoryError):
@@ -53,6 +54,13 @@ def read_table(path: Path, wanted: Iterable[str] = ()) -> Table:
     if table.frame.empty:
         raise InputError(f"{path} has no rows of data. Give a header row, then one row a sample.")
     return table
+
+
+def frame_table(frame: pd.DataFrame) -> Table:
+    if frame.empty:
+        raise InputError("The DataFrame has no rows. Give one row a sample.")
+    table = _from_records(Path("The DataFrame"), frame, "row")
+    return replace(table, frame=table.frame.reset_index(drop=True))
 
 
 def _read_text(path: Path, wanted: set[str]) -> Table:

@@ -31,7 +31,7 @@ def read_features(
 ) -> Features:
     """A GIS file's shapes, or points from the columns `x` and `y` of any table."""
     _refuse_cut_shapefile(path)
-    table = _read_layer(path, layer) or read_table(path, [name for name in (x, y, *wanted) if name])
+    table = read_table(path, [name for name in (x, y, *wanted) if name], _chosen_layer(path, layer))
     if x is None and y is None and table.has_geometry:
         shapes = shapely.force_2d(np.asarray(table.frame.geometry))
         shapes[shapely.is_empty(shapes)] = None
@@ -65,7 +65,7 @@ def _refuse_cut_shapefile(path: Path) -> None:
             raise InputError(f"{path} is cut short. Copy or export it again.")
 
 
-def _read_layer(path: Path, layer: str | None) -> Table | None:
+def _chosen_layer(path: Path, layer: str | None) -> str | None:
     names = layer_names(path)
     if layer is None and len(names) < 2 and path.suffix.lower() != ".sqlite":
         return None
@@ -73,10 +73,7 @@ def _read_layer(path: Path, layer: str | None) -> Table | None:
         layer = names[0]
     if layer not in names:
         raise InputError(f'{path} holds the layers {names}. Name one of them, with layer = "...".')
-    import geopandas
-
-    frame = geopandas.read_file(path, layer=layer)
-    return Table(path, frame.set_axis(np.arange(len(frame)) + 1), "feature")
+    return layer
 
 
 def write_geopackage(path: Path, layers: Mapping[str, pd.DataFrame], crs: str, geometry_type: str) -> None:

@@ -67,6 +67,12 @@ class Ground:
             return lengths
         return 2 * EARTH_RADIUS * np.arcsin(np.minimum(lengths / (2 * EARTH_RADIUS), 1))
 
+    def gaps(self, known: ArrayLike, new: ArrayLike) -> np.ndarray:
+        """Metres from each of the `new` coordinates to the nearest of the `known`."""
+        from scipy.spatial import KDTree
+
+        return self.metres(KDTree(self.points(known), balanced_tree=False).query(self.points(new))[0])
+
 
 def as_coordinates(coords: ArrayLike) -> np.ndarray:
     """Coordinates as finite floats of shape (n, 2)."""

@@ -12,6 +12,7 @@ from deadzone.storage.runs import RunFolder
 from deadzone.tasks.geodesy import Ground, parse_crs
 
 if TYPE_CHECKING:
+    import xarray as xr
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
@@ -20,6 +21,10 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">")
 UNITS = {"metre": "m", "degree": "degrees"}
 TALLEST_WITH_ONE_SCALE = 1.5e6  # metres from south to north, on a map whose scale changes with latitude
+PAGE_WIDTH = 7.0  # inches
+CHANCE: dict[str, Any] = {"color": "0.45", "linewidth": 0.8, "linestyle": ":"}
+BASELINE: dict[str, Any] = {"color": "0.4", "linestyle": "--", "marker": "X"}
+HOLLOW: dict[str, Any] = {"markerfacecolor": "white", "markersize": 5, "linestyle": "none"}
 STYLE: Any = {
     "font.size": 9,
     "axes.titlesize": 9,
@@ -50,6 +55,21 @@ def figure(folder: RunFolder, name: str, inches: tuple[float, float], *, pdf: bo
             drawn.set_layout_engine("none")
             with folder.publish(f"figures/{name}.pdf") as draft:
                 drawn.savefig(draft, metadata={"CreationDate": None})
+
+
+def length_unit(radii: np.ndarray) -> tuple[str, float]:
+    return ("km", 1000.0) if radii.max() >= 1000 else ("m", 1.0)
+
+
+def model_looks(dataset: xr.Dataset) -> dict[str, dict[str, Any]]:
+    """Each model's line, the same in every figure."""
+    names = dataset["model"].values.tolist()
+    baselines = dataset["baseline"].values if "baseline" in dataset else [False] * len(names)
+    return {name: BASELINE if baselines[at] else line_look(at) for at, name in enumerate(names)}
+
+
+def line_look(position: int) -> dict[str, Any]:
+    return {"color": COLOURS[position % len(COLOURS)], "marker": MARKERS[position % len(MARKERS)]}
 
 
 def scale_bar(axes: Axes, metres_across: float) -> None:

@@ -38,7 +38,7 @@ class Progress:
             return "done" if self.done == self.total else "stopped"
         if self.waiting:
             return self.waiting
-        return "timing" if self.seconds_left is None else f"about {duration(self.seconds_left)} left"
+        return "estimating the time" if self.seconds_left is None else f"about {duration(self.seconds_left)} left"
 
     def __str__(self) -> str:
         return f"{self.title}: {self.count}, {self.outlook}"
@@ -71,7 +71,8 @@ class _Lines:
         now = time.monotonic()
         pause = max(SECONDS_BETWEEN_LINES, (now - self._began) / 20)  # a day's run leaves a short log
         if progress.last or progress.waiting != self._waited or now - self._printed > pause:
-            print(progress, file=sys.stderr, flush=True)
+            # A notebook shows stderr in red.
+            print(progress, file=sys.stdout if "ipykernel" in sys.modules else sys.stderr, flush=True)
             self._printed, self._waited = now, progress.waiting
 
 

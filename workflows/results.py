@@ -2,24 +2,42 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from numbers import Integral, Real
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from deadzone.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
+Location = str | PathLike[str]
 
-@dataclass
+
+@dataclass(repr=False)
 class Results:
-    """Tables by title, remarks that belong beside them, and where the files are."""
+    """Tables by title, remarks that belong beside them, and where the files are.
+
+    It stands for its `path` wherever one is asked for, and gives its dataset's variables by name.
+    """
 
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     path: Path | None = None
     dataset: xr.Dataset | None = None
+    findings: list[str] = field(default_factory=list)  # those of the notes that the report opens with
+
+    def __fspath__(self) -> str:
+        if self.path is None:
+            raise InputError("These results have no files. Give a run folder, or what `deadzone.run` returned.")
+        return str(self.path)
+
+    def __iter__(self) -> Iterator[str]:
+        return map(str, self.dataset or ())
 
     def __getitem__(self, variable: str) -> xr.DataArray:
         if self.dataset is None:
@@ -28,7 +46,13 @@ class Results:
 
     def __or__(self, other: Results) -> Results:
         dataset = self.dataset if other.dataset is None else other.dataset
-        return Results(self.tables | other.tables, self.notes + other.notes, other.path or self.path, dataset)
+        tables, notes = self.tables | other.tables, self.notes + other.notes
+        return Results(tables, notes, other.path or self.path, dataset, self.findings + other.findings)
+
+    def __repr__(self) -> str:
+        from deadzone.workflows.terminal import as_text
+
+        return as_text(self)
 
     def _repr_html_(self) -> str:
         from deadzone.workflows.report.html import notebook_html

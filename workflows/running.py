@@ -18,16 +18,16 @@ from deadzone.storage.keys import content_key
 from deadzone.storage.runs import RunFolder, is_finished
 from deadzone.workflows.executor import Executor
 from deadzone.workflows.kinds import Plan, kind_of, module_of
+from deadzone.workflows.predictions import Request
 from deadzone.workflows.progress import screen_reporter
 from deadzone.workflows.report.page import write_report
-from deadzone.workflows.results import Results
+from deadzone.workflows.results import Location, Results
 from deadzone.workflows.status import StatusNote
 from deadzone.workflows.study import read_toml
 
 if TYPE_CHECKING:
+    import pandas as pd
     from distributed import Client
-
-Location = str | PathLike[str]
 
 
 def run(
@@ -91,20 +91,28 @@ def check(study: Location) -> Results:
 
 def predict(
     run_folder: Location,
-    on: Location | Sequence[Location],
-    out: Location,
+    on: Location | Sequence[Location] | pd.DataFrame,
+    out: Location | None = None,
     *,
     model: str | None = None,
+    all_rows: bool = False,
     client: Client | None = None,
     workers: int | None = None,
     progress: bool = True,
 ) -> Results:
-    """Apply a finished study's models, or the one named, to new rasters or to a new table."""
+    """Apply a finished study's models, or the one named, to new rasters or to a new table.
+
+    A table's predictions are also the result's `dataset`, so it needs no `out`. Regression models are those that
+    were scored, unless `all_rows` lets them learn from the validation and test rows too.
+    """
+    connect = choose_workers(client=client, workers=workers)
+    import pandas as pd  # while the workers' own imports run
+
     folder = RunFolder.read(Path(run_folder))
     if not folder.manifest.finished:
         raise InputError(f"The run in {folder.path} has not finished. Finish it with `deadzone run` first.")
-    inputs = [Path(on)] if isinstance(on, str | PathLike) else [Path(path) for path in on]
-    connect = choose_workers(client=client, workers=workers)
+    frame, given = (on, []) if isinstance(on, pd.DataFrame) else (None, [on] if isinstance(on, str | PathLike) else on)
+    request = Request(list(map(Path, given)), frame, None if out is None else Path(out), model, all_rows)
     with Executor(None, connect, [screen_reporter()] * progress) as executor:
-        results: Results = module_of(folder.manifest.kind).predict(folder, inputs, Path(out), model, executor)
+        results: Results = module_of(folder.manifest.kind).predict(folder, request, executor)
     return results

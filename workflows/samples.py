@@ -11,6 +11,7 @@ import pandas as pd
 
 from deadzone.errors import InputError
 from deadzone.storage.columns import Table
+from deadzone.storage.dates import holds_dates
 from deadzone.storage.tables import read_table
 from deadzone.tasks.geodesy import Ground, look_like_degrees, parse_crs
 from deadzone.tasks.validation.arguments import as_groups
@@ -58,9 +59,10 @@ def open_samples(section: Samples) -> tuple[Table, np.ndarray, Ground]:
         raise InputError(f"{table.path}: {error}") from None
 
 
-def other_columns(table: Table, taken: Sequence[str | None]) -> list[str]:
+def other_columns(table: Table, section: Samples, taken: Sequence[str | None]) -> list[str]:
     """The default features: every column that has no other role."""
-    used = {table.find(name) for name in taken if name}
+    roles = section.x, section.y, section.label, section.target, section.group, *section.exclude, *taken
+    used = {table.find(name) for name in roles if name}
     return [name for name in table.names if name not in used]
 
 
@@ -77,9 +79,12 @@ def read_features(
         categories = columns[name] = pd.Categorical(table.text(name, gaps=gaps))
         count = len(categories.categories)
         if count > MOST_CATEGORIES or (count > 10 and count > len(categories) / 2):
+            remedy = f'so it looks like an identifier. Leave it out of the features, as with exclude = ["{name}"].'
+            if holds_dates(table, name):
+                remedy = f'which are dates. Add exclude = ["{name}"], or for regression time = "{name}" in [split].'
             raise InputError(
                 f"{table.path}, column '{name}' has {count:,} different values that are not numbers, such as "
-                f"'{categories.categories[0]}', so it looks like an identifier. Leave it out of `features`."
+                f"'{categories.categories[0]}', {remedy}"
             )
     return pd.DataFrame(columns, index=range(len(table.frame)))
 

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import time
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from deadzone.storage.runs import RunFolder, is_running
 from deadzone.storage.status import read_status, write_status
 from deadzone.workflows.progress import Progress, duration
-from deadzone.workflows.results import Results
+from deadzone.workflows.results import Location, Results
 
 SECONDS_BETWEEN_NOTES = 1.0
 LARGEST_SHARE_OF_TIME = 0.02
@@ -36,7 +35,7 @@ class StatusNote:
         self._due = time.monotonic() + max(SECONDS_BETWEEN_NOTES, (time.monotonic() - began) / LARGEST_SHARE_OF_TIME)
 
 
-def status(run_folder: str | PathLike[str]) -> Results:
+def status(run_folder: Location) -> Results:
     """How far a run is, and its results so far. It may be running, stopped or finished."""
     import pandas as pd
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 import tomllib
 import typing
@@ -22,21 +21,10 @@ from pydantic import (
 
 from deadzone.errors import InputError, suggestion
 from deadzone.storage.exports import file_stem
+from deadzone.tasks.lengths import metres
 
-METRES = {"": 1.0, "m": 1.0, "km": 1000.0, "ft": 0.3048, "mi": 1609.344}
 LARGEST_STUDY_BYTES = 2**20
 Scheme = Literal["lpo", "loo", "kfold-pooled", "kfold-averaged"]
-
-
-def metres(length: Any) -> float:
-    """A length from a number of metres or from text such as "5 km"."""
-    found = re.fullmatch(r"\s*([-+]?[\d.]+(?:e[-+]?\d+)?)\s*([a-z]*)\s*", str(length).lower())
-    if not found or found[2] not in METRES or found[1].count(".") > 1:
-        raise ValueError(f'{length!r} is not a length. Give metres, or text such as "2.5 km" (m, km, ft, mi)')
-    value = round(float(found[1]) * METRES[found[2]], 9)  # 1.1 km is 1100 m to the last digit
-    if value < 0 or not math.isfinite(value):
-        raise ValueError(f"{length!r} is negative or endless. Give a length of 0 or more")
-    return value + 0.0
 
 
 def _beside_study(path: Path, info: ValidationInfo) -> Path:
@@ -71,9 +59,16 @@ class Samples(Section):
     positive: str | bool | int | float | None = None
     target: str | None = None
     features: list[str] | None = None
+    exclude: list[str] = []
     categorical: list[str] = []
     group: str | None = None
     standardize: bool = True
+
+    @model_validator(mode="after")
+    def _listed_or_excluded(self) -> Samples:
+        if self.exclude and self.features is not None:
+            raise ValueError("`exclude` takes columns from the default features. Remove it, or `features`")
+        return self
 
 
 class Validation(Section):
@@ -109,6 +104,17 @@ class Study(Section):
     validation: Validation = Validation()
     models: list[Model] = []
 
+    @property
+    def ready_maps(self) -> list[str]:
+        """The features that are a model's score as they are, and so no default feature of the others."""
+        return [name for model in self.models if model.type == "layer" for name in model.features or ()]
+
+    @model_validator(mode="after")
+    def _layers_are_excluded_with_the_evidence(self) -> Study:
+        if self.samples and self.samples.exclude and getattr(self, "evidence", None):
+            raise ValueError("with [evidence], no column is a default feature. Move `exclude` from [samples] to there")
+        return self
+
     @model_validator(mode="after")
     def _models_have_their_own_names(self) -> Study:
         stems = [file_stem(model.name).casefold() for model in self.models]
@@ -122,6 +128,8 @@ Parsed = TypeVar("Parsed", bound=BaseModel)
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    if re.search(r"\n\[?\w.*[]=]", str(path)):
+        raise InputError("This is the text of a study, not its path. Save it as a .toml file, and give that.")
     try:
         if path.stat().st_size > LARGEST_STUDY_BYTES:
             raise InputError(f"{path} is over 1 MiB, too large for a settings file. Give the .toml file.")
@@ -131,9 +139,10 @@ def read_toml(path: Path) -> dict[str, Any]:
     except UnicodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(
-            f"{path} is not valid TOML: {error}. Text needs straight quotes, and paths forward slashes."
-        ) from None
+        remedy = "Text needs straight quotes, and paths forward slashes."
+        if re.search("twice|overwrite", str(error)):
+            remedy = "Give each key once. A table that repeats takes two brackets, as in [[models]]."
+        raise InputError(f"{path} is not valid TOML: {error}. {remedy}") from None
 
 
 def read_settings(path: Path, schema: type[Parsed]) -> Parsed:

@@ -1,5 +1,9 @@
 """Results as tables in a terminal."""
 
+from functools import partial
+from io import StringIO
+from typing import TextIO
+
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -9,8 +13,14 @@ from deadzone.workflows.results import Results, cell_text
 MOST_ROWS_SHOWN = 60
 
 
-def show(results: Results) -> None:
-    console = Console(markup=False, highlight=False, emoji=False)
+def as_text(results: Results) -> str:
+    show(results, text := StringIO())
+    return text.getvalue()
+
+
+def show(results: Results, file: TextIO | None = None) -> None:
+    plain = partial(Console, file=file, markup=False, highlight=False, emoji=False, force_jupyter=False)
+    console = plain()
     for title, frame in results.tables.items():
         table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
         for position, name in enumerate(frame.columns):
@@ -21,7 +31,7 @@ def show(results: Results) -> None:
             table.caption = f"and {len(frame) - MOST_ROWS_SHOWN:,} more rows"
         console.print(cell_text(title), style="bold")
         # A log has no edge to wrap at.
-        (console if console.is_terminal else Console(markup=False, emoji=False, width=1000)).print(table)
+        (console if console.is_terminal else plain(width=1000)).print(table)
     for note in results.notes:
         console.print(cell_text(note), soft_wrap=True)
     if results.path is not None:

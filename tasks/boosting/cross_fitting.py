@@ -12,7 +12,7 @@ PATIENCE = 15
 
 
 @dataclass(frozen=True)
-class Folds:
+class InnerFolds:
     """The rows' folds and weights, and how to run LightGBM on them."""
 
     fold: np.ndarray
@@ -25,7 +25,7 @@ class Folds:
     def count(self) -> int:
         return int(self.fold.max()) + 1
 
-    def keeping_places_whole(self) -> Folds:
+    def keeping_places_whole(self) -> InnerFolds:
         """Among rows at one place, the mean of the others betrays a row's own target. Trees that learn this
         would pass a test on other rows of that place."""
         kept, fold = np.unique(self.fold[self.place], return_inverse=True)
@@ -45,7 +45,9 @@ class FoldTrees:
     threads: int
 
     @classmethod
-    def fit(cls, features: np.ndarray, y: np.ndarray, categories: list[int], folds: Folds, **params: Any) -> FoldTrees:
+    def fit(
+        cls, features: np.ndarray, y: np.ndarray, categories: list[int], folds: InnerFolds, **params: Any
+    ) -> FoldTrees:
         import lightgbm
 
         params = folds.lightgbm | {"metric": "l2"} | params
@@ -76,7 +78,7 @@ class FoldRidge:
     levels: np.ndarray
 
     @classmethod
-    def fit(cls, design: np.ndarray, y: np.ndarray, folds: Folds) -> FoldRidge:
+    def fit(cls, design: np.ndarray, y: np.ndarray, folds: InnerFolds) -> FoldRidge:
         from sklearn.linear_model import Ridge, RidgeCV
 
         some = slice(None, None, len(y) // 20_000 + 1)

@@ -11,7 +11,7 @@ from scipy.optimize import isotonic_regression
 from scipy.special import ndtri
 
 from deadzone.errors import InputError
-from deadzone.tasks.boosting.cross_fitting import Folds
+from deadzone.tasks.boosting.cross_fitting import InnerFolds
 from deadzone.tasks.boosting.neighbours import nearest_others
 
 MOST_ROWS = 40_000
@@ -32,7 +32,7 @@ class Intervals:
 
     @classmethod
     def fit(
-        cls, errors: np.ndarray, clues: np.ndarray, points: np.ndarray, field: np.ndarray, folds: Folds
+        cls, errors: np.ndarray, clues: np.ndarray, points: np.ndarray, field: np.ndarray, folds: InnerFolds
     ) -> Intervals:
         import lightgbm
 

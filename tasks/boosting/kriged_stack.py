@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import nnls
 
-from deadzone.tasks.boosting.cross_fitting import FoldRidge, Folds, FoldTrees
+from deadzone.tasks.boosting.cross_fitting import FoldRidge, FoldTrees, InnerFolds
 from deadzone.tasks.boosting.kriging import SITES_AT_ONCE, Covariance, Patch
 from deadzone.tasks.boosting.views import View, Viewpoint
 
@@ -26,7 +26,7 @@ class KrigedStack:
     models that saw the row's target, and the last trees would learn to read it back.
     """
 
-    def __init__(self, rows: View, y: np.ndarray, viewpoint: Viewpoint, folds: Folds) -> None:
+    def __init__(self, rows: View, y: np.ndarray, viewpoint: Viewpoint, folds: InnerFolds) -> None:
         self._y, self._spatial = y, len(viewpoint.centre)
         self._noise = NOISE_OF_HALF_WEIGHT * np.maximum(1 / folds.weight - 1, 0)
         categories, numbers = list(viewpoint.categories), list(viewpoint.numbers)
@@ -72,7 +72,7 @@ class KrigedStack:
         around = np.ascontiguousarray(self._residuals[:, fold[sites], neighbours.T])
         return Patch.of(self._axes, self._noise, neighbours, axes[:, sites], self._spatial), around
 
-    def _learn_covariances(self, rows: View, folds: Folds) -> list[Covariance]:
+    def _learn_covariances(self, rows: View, folds: InnerFolds) -> list[Covariance]:
         size = np.clip(len(self._y) // 5, FEWEST_LESSONS, MOST_LESSONS)
         sample = np.random.default_rng(folds.seed).permutation(len(self._y))[:size]
         groups = np.split(sample, range(SITES_AT_ONCE, len(sample), SITES_AT_ONCE))

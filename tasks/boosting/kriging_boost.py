@@ -15,7 +15,7 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.utils import check_random_state
 
 from deadzone.errors import InputError
-from deadzone.tasks.boosting.cross_fitting import Folds
+from deadzone.tasks.boosting.cross_fitting import InnerFolds
 from deadzone.tasks.boosting.intervals import Intervals
 from deadzone.tasks.boosting.kriged_stack import KrigedStack
 from deadzone.tasks.boosting.neighbours import Weights, nearest, nearest_others, neighbour_count, search_tree
@@ -137,13 +137,13 @@ class KrigingBoostRegressor(SpatialRegressor):
         above = (self._shares[:, None] * undone).sum(axis=0)
         return warp.low + (above if warp.origin is None else np.maximum(above, 0))
 
-    def _folds(self, rows: Rows, neighbours: np.ndarray, times: np.ndarray | None) -> Folds:
+    def _folds(self, rows: Rows, neighbours: np.ndarray, times: np.ndarray | None) -> InnerFolds:
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         rank = np.random.default_rng(seed).permutation(len(rows))
         if times is not None:
             rank = np.lexsort([rank, times]).argsort()
         fold = rank * min(FOLDS, len(rows)) // len(rows)
-        return Folds(
+        return InnerFolds(
             fold,
             _places(rows.points, neighbours),
             rows.weight / rows.weight.mean(),
@@ -174,8 +174,10 @@ def _places(points: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
 
 def _ranks(time: Any, rows: int) -> np.ndarray:
     times = pd.Series(time).infer_objects()
+    if pd.api.types.is_string_dtype(times):
+        times = pd.to_datetime(times, format="ISO8601", errors="coerce", utc=True)
     if len(times) != rows or times.isna().any() or times.dtype.kind not in "iufMm":
-        raise InputError(f"time must hold a number or a datetime for each of the {rows} rows. Convert text first.")
+        raise InputError(f"time must hold a number or a date like 1996-04-23 for each of the {rows} rows.")
     return times.rank(method="min").to_numpy()
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from deadzone.errors import InputError
 from deadzone.tasks.boosting.neighbours import neighbour_count
 from deadzone.tasks.boosting.spatial_estimator import Rows, SpatialRegressor
+from deadzone.tasks.lightgbm_names import alias_groups
 
 # Boosters work in float32 and ignore gains below a fixed size, so they mislearn a target of another spread.
 USUAL_SPREAD = (1e-2, 1e12)
@@ -179,11 +180,10 @@ class MoranLGBMRegressor(_MoranBooster):
     @cache
     def _spellings(cls) -> dict[str, str]:
         from lightgbm import LGBMRegressor
-        from lightgbm.basic import _ConfigAliases
 
         usual = {*LGBMRegressor._get_param_names(), "early_stopping_rounds", "verbose"}
         spellings = {name: name for name in usual}
-        for aliases in _ConfigAliases._get_all_param_aliases().values():
+        for aliases in alias_groups():
             spellings |= dict.fromkeys(aliases, next((name for name in aliases if name in usual), aliases[0]))
         return spellings
 

@@ -13,6 +13,7 @@ from deadzone.tasks.validation.uncertainty import PairDesign, auc_interval, diff
 
 CHANCE = 0.5
 GROUNDS = ("near", "new")
+MOST_BEYOND = 0.9  # of the ground, past the last radius: any more, and a figure for new ground is a guess
 
 
 @dataclass(frozen=True)
@@ -38,10 +39,11 @@ def usable_radii(complete: np.ndarray) -> int:
 
 
 def radius_weights(reach: Reach, radii: np.ndarray, usable: int) -> np.ndarray:
-    """A row for near the known deposits, and one for new ground, which is NaN without two radii to go on."""
+    """A row for near the known deposits, and one for new ground, which is NaN without two radii that reach it."""
     weights = np.zeros((len(GROUNDS), len(radii)))
     weights[0, 0] = 1
-    weights[1] = np.pad(reach.weights(radii[:usable]), (0, len(radii) - usable)) if usable > 1 else np.nan
+    reached = usable > 1 and reach.beyond(radii[usable - 1]) <= MOST_BEYOND
+    weights[1] = np.pad(reach.weights(radii[:usable]), (0, len(radii) - usable)) if reached else np.nan
     return weights
 
 

@@ -16,9 +16,7 @@ class Reach:
 
     @classmethod
     def of(cls, places: np.ndarray, deposits: np.ndarray, ground: Ground, areas: np.ndarray | None = None) -> Reach:
-        from scipy.spatial import KDTree
-
-        distances = ground.metres(KDTree(ground.points(deposits)).query(ground.points(places))[0])
+        distances = ground.gaps(deposits, places)
         order = np.argsort(distances, kind="stable")
         sizes = np.ones(len(order)) if areas is None else areas[order]
         return cls(distances[order], sizes / sizes.sum())

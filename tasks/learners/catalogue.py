@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import Any
 
 from deadzone.errors import InputError, suggestion
+from deadzone.tasks.lightgbm_names import alias_groups
 
 # The defaults are the paper's. Linear models are solved closely, so that a map shows the model that was scored.
 CLASSIFIERS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -81,8 +82,7 @@ def _extra_names(estimator_class: Any) -> set[str]:
     """The boosters take more settings than their signatures show, and would ignore a misspelt one."""
     library = estimator_class.__module__.partition(".")[0]
     if library == "lightgbm":
-        aliases = import_module("lightgbm.basic")._ConfigAliases._get_all_param_aliases()
-        return {name for names in aliases.values() for name in names}
+        return {name for names in alias_groups() for name in names}
     return set(estimator_class().get_params()) if library == "xgboost" else set()
 
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import shapely
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
 
 from deadzone.tasks.evidence.grid import Grid
 
@@ -40,43 +40,46 @@ class TopCells:
 
 def rank_targets(top: TopCells, grid: Grid, known: np.ndarray, count: int) -> pd.DataFrame:
     """Every area that holds one of the `known` points, and the best `count` new ones: by peak, then by size."""
-    targets = []
-    if len(top.cells):
-        areas = _areas(top.cells, grid.shape[1])
-        rows, cols = np.divmod(top.cells, grid.shape[1])
-        sizes = np.bincount(areas, grid.row_areas(rows))
-        peaks = np.full(len(sizes), -np.inf, top.scores.dtype)
-        np.maximum.at(peaks, areas, top.scores)
-        known_rows, known_cols = grid.cells(known)
-        held = np.isin(top.cells, (known_rows * grid.shape[1] + known_cols)[grid.holds(known_rows, known_cols)])
-        holds_deposit = np.bincount(areas, held) > 0
-        order, members = np.lexsort((-sizes, -peaks)), np.argsort(areas, kind="stable")
-        starts = np.append(0, np.cumsum(np.bincount(areas)))
-        deposits = KDTree(grid.ground.points(known)) if len(known) else None
-        for status, chosen in ("new", order[~holds_deposit[order]][:count]), ("known", order[holds_deposit[order]]):
-            for rank, area in enumerate(chosen, 1):
-                own = members[starts[area] : starts[area + 1]]
-                xy = grid.xy(rows[own], cols[own])
-                chord = (
-                    0.0
-                    if status == "known"
-                    else deposits.query(grid.ground.points(xy))[0].min()
-                    if deposits
-                    else np.nan
-                )
-                peak = top.scores[own].argmax()
-                targets.append(
-                    (
-                        *(status, rank, sizes[area] / 1e6, len(own)),
-                        *(top.scores[own[peak]], top.percentiles[own[peak]], top.percentiles[own].mean(dtype=float)),
-                        *np.average(xy, axis=0, weights=grid.row_areas(rows[own])),
-                        *xy[peak],
-                        float(grid.ground.metres(chord)),
-                        _outline(rows[own], cols[own], grid),
-                        top.cells[own],
-                    )
-                )
+    if not len(top.cells):
+        return pd.DataFrame(columns=list(COLUMNS)).astype(COLUMNS)
+    areas, (rows, cols) = _areas(top.cells, grid.shape[1]), np.divmod(top.cells, grid.shape[1])
+    sizes = np.bincount(areas, grid.row_areas(rows))
+    peaks = np.full(len(sizes), -np.inf, top.scores.dtype)
+    np.maximum.at(peaks, areas, top.scores)
+    known_rows, known_cols = grid.cells(known)
+    held = np.isin(top.cells, (known_rows * grid.shape[1] + known_cols)[grid.holds(known_rows, known_cols)])
+    holds_deposit, order = np.bincount(areas, held) > 0, np.lexsort((-sizes, -peaks))
+    members, starts = np.argsort(areas, kind="stable"), np.append(0, np.cumsum(np.bincount(areas)))
+    chosen = {"new": order[~holds_deposit[order]][:count], "known": order[holds_deposit[order]]}
+    gaps, measured = np.where(holds_deposit[areas], 0, np.nan), np.isin(areas, chosen["new"])
+    if len(known):
+        gaps[measured] = grid.ground.gaps(known, grid.xy(rows[measured], cols[measured]))
+    targets = [
+        {"status": status, "rank": rank, "area_km2": sizes[area] / 1e6, "deposit_distance_m": gaps[own].min()}
+        | _describe(TopCells(top.cells[own], top.scores[own], top.percentiles[own]), grid)
+        for status, ranked in chosen.items()
+        for rank, area in enumerate(ranked, 1)
+        for own in [members[starts[area] : starts[area + 1]]]
+    ]
     return pd.DataFrame(targets, columns=list(COLUMNS)).astype(COLUMNS)
+
+
+def _describe(target: TopCells, grid: Grid) -> dict[str, Any]:
+    rows, cols = np.divmod(target.cells, grid.shape[1])
+    xy, peak = grid.xy(rows, cols), target.scores.argmax()
+    x, y = np.average(xy, axis=0, weights=grid.row_areas(rows))
+    return {
+        "cells": len(rows),
+        "peak_score": target.scores[peak],
+        "peak_percentile": target.percentiles[peak],
+        "mean_percentile": target.percentiles.mean(dtype=float),
+        "x": x,
+        "y": y,
+        "peak_x": xy[peak, 0],
+        "peak_y": xy[peak, 1],
+        "geometry": _outline(rows, cols, grid),
+        "members": target.cells,
+    }
 
 
 def _areas(cells: np.ndarray, width: int) -> np.ndarray:

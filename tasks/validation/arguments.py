@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 
 from deadzone.errors import InputError
+from deadzone.labels import class_name, usual_positive
+from deadzone.tasks.lengths import metres
 
 
 def check_lengths(**arrays: Any) -> None:
@@ -25,17 +27,16 @@ def as_labels(y: Any, positive: Any = None) -> tuple[np.ndarray, tuple[Any, Any]
     if values.ndim != 1:
         raise InputError(f"y has shape {values.shape}. Give one label a sample.")
     classes = list(dict.fromkeys(values.tolist()))
-    spellings = [str(name).lower().removesuffix(".0") for name in classes]
+    spellings = list(map(class_name, classes))
     if {"nan", "none", "<na>"}.intersection(spellings):
         raise InputError("y has missing values. Fill them in, or drop their rows.")
     if len(classes) != 2:
         count = "only one class" if len(classes) == 1 else f"{len(classes)} classes"
         raise InputError(f"y holds {count}, {classes[:5]}. Give samples of two classes.")
     if positive is None:
-        usual = [{"1", "0"}, {"1", "-1"}, {"true", "false"}, {"yes", "no"}]
-        if set(spellings) not in usual:
+        if (usual := usual_positive(spellings)) is None:
             raise InputError(f"y holds {classes}. Say which is positive, such as y == {classes[0]!r}.")
-        positive = classes[spellings[1] in ("1", "true", "yes")]
+        positive = classes[spellings.index(usual)]
     elif positive not in classes:
         raise InputError(f"positive is {positive!r}, but y holds {classes}. Name one of them.")
     return np.asarray(values == positive), (classes[classes[0] == positive], positive)
@@ -54,9 +55,10 @@ def as_groups(groups: Any) -> np.ndarray | None:
 def as_radii(radii: Any) -> list[float]:
     """Sorted, each once."""
     try:
-        values = np.unique(np.asarray(radii, dtype=float))
+        given = np.ravel(np.asarray(radii, dtype=object))
+        values = np.unique([metres(each) if isinstance(each, str) else float(each) for each in given])
     except (TypeError, ValueError):
-        raise InputError(f"radii are {radii!r}. Give numbers, such as [0, 5_000].") from None
+        raise InputError(f"radii are {radii!r}. Give lengths, such as [0, 500, '5 km'].") from None
     if not len(values) or not (np.isfinite(values) & (values >= 0)).all():
         raise InputError(f"radii are {radii!r}. Give at least one, and none negative or missing.")
     return [float(value) + 0.0 for value in values]

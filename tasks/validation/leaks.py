@@ -29,5 +29,8 @@ def looks_like_identifier(name: str, values: np.ndarray) -> bool:
     if not (values == np.round(values)).all():
         return False
     counts_rows = len(np.unique(values)) == len(values) > 20 and np.ptp(values) < 1.05 * len(values)
-    lower = name.casefold()
-    return bool(counts_rows or lower in ("id", "fid", "objectid", "index") or lower.endswith(("_id", " id")))
+    return bool(counts_rows or named_as_identifier(name))
+
+
+def named_as_identifier(name: str) -> bool:
+    return name.casefold() in ("id", "fid", "objectid", "index") or name.casefold().endswith(("_id", " id"))

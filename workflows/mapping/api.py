@@ -22,6 +22,7 @@ from deadzone.workflows.executor import Executor
 from deadzone.workflows.mapping.settings import Evidence
 from deadzone.workflows.mapping.stack import Stack
 from deadzone.workflows.mapping.stacking import STACK, StackPlan
+from deadzone.workflows.results import Location
 from deadzone.workflows.study import read_settings
 
 if TYPE_CHECKING:
@@ -30,7 +31,6 @@ if TYPE_CHECKING:
     from distributed import Client
 
 MOST_THREADS = 8  # each holds a window and its inputs
-Location = str | PathLike[str]
 
 
 class _AnyStudy(BaseModel):

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from affine import Affine
 
+from deadzone.errors import first_few
 from deadzone.storage.rasters.raster import Raster
 from deadzone.tasks.evidence.extent import cell_size
 from deadzone.tasks.evidence.grid import Grid, crs_label
@@ -97,7 +98,7 @@ def _by_reason(changed: pd.DataFrame) -> pd.DataFrame:
     kinds = changed["reason"].str.replace(r"\d+ of its \d+ cells", "some cells", regex=True)
     kinds = kinds.str.replace(rf"the deposit of {word} \d+", "another deposit", regex=True)
     rows = changed.assign(reason=kinds).groupby(["status", "reason"])[word]
-    first = rows.agg(lambda own: ", ".join(map(str, own.iloc[:6])) + ", ..." * (len(own) > 6))
+    first = rows.agg(lambda own: first_few(own.tolist()))
     return pd.DataFrame({"rows": rows.size(), f"{word}s": first}).reset_index()
 
 

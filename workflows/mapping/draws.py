@@ -14,13 +14,13 @@ import xarray as xr
 from deadzone.storage.exports import write_csv
 from deadzone.storage.runs import RunFolder
 from deadzone.workflows.executor import Executor
+from deadzone.workflows.figures import CHANCE, HOLLOW, length_unit
 from deadzone.workflows.mapping.settings import MappingStudy
 from deadzone.workflows.report.panels import Frame, panels
 from deadzone.workflows.results import Results
 from deadzone.workflows.samples import LabelledSamples
 from deadzone.workflows.validation.analyses import Analyses
 from deadzone.workflows.validation.auc import AucPlan, Contender
-from deadzone.workflows.validation.auc_figures import CHANCE, HOLLOW, length_unit
 from deadzone.workflows.validation.auc_tables import long_table
 from deadzone.workflows.validation.curves import ValidationPlan
 from deadzone.workflows.validation.models import coordinates_only, study_models

@@ -18,6 +18,7 @@ from deadzone.storage.rasters.raster import Raster
 from deadzone.storage.tables import GIS_FILES, read_table
 from deadzone.storage.vectors import Features, layer_names, read_features
 from deadzone.tasks.validation.leaks import looks_like_identifier
+from deadzone.workflows.drafts import label_column
 
 AXES = (("lon|long|longitude|lng", "lat|latitude"), ("east|easting", "north|northing"), ("x", "y"))
 DEPOSITS = re.compile(r"deposit|occurr|mines?(?![a-z])|prospect|showing|minocc", re.I)
@@ -56,12 +57,7 @@ class Dataset:
         return self.dimension == 2 and bool(BOUNDARY.search(self.title)) and len(self.features.shapes) < 50
 
     def label(self) -> str | None:
-        """A column of true and false."""
-        for name in self.table.names if self.dimension == 0 else ():
-            with suppress(InputError):
-                self.table.labels(name)
-                return name
-        return None
+        return label_column(self.table) if self.dimension == 0 else None
 
     def unit_column(self) -> str | None:
         """For polygons that cover their area, as a geology map does, the column that names their units."""

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -19,15 +18,16 @@ from deadzone.storage.rasters.raster import Raster
 from deadzone.tasks.evidence.grid import as_crs, crs_label, crs_text
 from deadzone.tasks.evidence.shapes import units_per_metre
 from deadzone.tasks.geodesy import look_like_degrees
+from deadzone.workflows.drafts import CHECK, OPENING, as_text, as_toml, table_study
 from deadzone.workflows.mapping.guesses import Dataset, datasets, looks_categorical
 from deadzone.workflows.mapping.inventory import take_inventory
 from deadzone.workflows.mapping.sources import named_rasters
 from deadzone.workflows.mapping.stacking import RESERVED
+from deadzone.workflows.results import Location
 
 CELLS_ACROSS = 1000
 BACKGROUND = 2000
 SAMPLES_TO_A_NEIGHBOUR = 20
-CHECK = "CHECK:"
 ENDING = """
 [validation]
 # radii = [0, "2 km", "5 km", "10 km"]  # of the dead zones; by default they follow the data
@@ -49,7 +49,7 @@ top = 2  # percent of the ground
 """
 
 
-def draft_study(files: str | PathLike[str] | Sequence[str | PathLike[str]]) -> str:
+def draft_study(files: Location | Sequence[Location]) -> str:
     """The text of a study of these files or folders. Paths are absolute, so it runs wherever it is saved."""
     paths = [files] if isinstance(files, str | PathLike) else files
     inventory, skipped = take_inventory(Path(file).resolve() for file in paths), []
@@ -65,6 +65,13 @@ def draft_study(files: str | PathLike[str] | Sequence[str | PathLike[str]]) -> s
             skipped.append(f"# Left out {path.name}: {error}")
     rasters = named_rasters(grids)
     sites = _sites(vectors)
+    if sites and not rasters and len(vectors) == 1 and sites.dimension == 0 and not sites.named_as_deposits:
+        in_degrees = look_like_degrees(shapely.get_coordinates(sites.features.shapes))
+        source, coordinates = (
+            _table_lines(sites, "EPSG:4326" if in_degrees else "local"),
+            [sites.keys.get(axis) for axis in "xy"],
+        )
+        return as_text([OPENING, *skipped, *table_study(sites.table, source, coordinates)])
     if sites is None or not (rasters or len(vectors) > 1):
         lacking = "deposits (points, or a table with coordinates)" if sites is None else "evidence (grids or vectors)"
         raise InputError("\n".join([f"These files hold no {lacking}. Add them to the command.", *skipped]))
@@ -83,7 +90,7 @@ def draft_study(files: str | PathLike[str] | Sequence[str | PathLike[str]]) -> s
     ]
     usual = _usual_crs(stated)
     lines = [
-        f"# Drafted by `deadzone init`. Read the lines marked {CHECK} first, then try `deadzone check`.",
+        OPENING,
         *skipped,
         'kind = "prospectivity"',
         "seed = 0",
@@ -94,8 +101,7 @@ def draft_study(files: str | PathLike[str] | Sequence[str | PathLike[str]]) -> s
     ]
     rows = len(sites.features.shapes) if _is_labelled(sites) else BACKGROUND
     ending = ENDING.format(neighbours=max(rows // SAMPLES_TO_A_NEIGHBOUR, 1))
-    # A line break in a file's name must not end its comment.
-    return "".join(re.sub(r"[\x00-\x1f\x7f]", " ", line) + "\n" for line in lines) + ending
+    return as_text(lines) + ending
 
 
 def _sites(vectors: list[Dataset]) -> Dataset | None:
@@ -112,21 +118,21 @@ def _evidence_lines(grids: list[Path], rasters: list[Raster], usual: str) -> Ite
         return
     yield "layers = ["
     for path in grids:
-        yield f"    {_toml(str(path))},  # {', '.join(raster.name for raster in rasters if raster.path == path)}"
+        yield f"    {as_toml(str(path))},  # {', '.join(raster.name for raster in rasters if raster.path == path)}"
     yield "]"
     coded = [raster.name for raster in rasters if raster.legend is None and looks_categorical(raster)]
-    yield f"categorical = {_toml(coded)}  # {CHECK} every layer of codes, such as rock units, and no other"
+    yield f"categorical = {as_toml(coded)}  # {CHECK} every layer of codes, such as rock units, and no other"
     if unplaced := {r.name: _guess_crs(np.array([r.transform @ (0.5, 0.5)]), usual) for r in rasters if r.crs is None}:
-        yield f"crs = {_toml(unplaced)}  # {CHECK} a guess, as these files state none"
+        yield f"crs = {as_toml(unplaced)}  # {CHECK} a guess, as these files state none"
     if sentinels := {raster.name: code for raster in rasters if (code := raster.survey.sentinel) is not None}:
-        yield f"nodata = {_toml(sentinels)}  # {CHECK} these look like no-data codes that the files do not declare"
+        yield f"nodata = {as_toml(sentinels)}  # {CHECK} these look like no-data codes that the files do not declare"
 
 
 def _grid_lines(rasters: list[Raster], boundary: Dataset | None, evidence: list[Dataset], usual: str) -> Iterator[str]:
     yield from ("", "[evidence.grid]")
     if boundary:
         keys = {**boundary.keys, **({} if boundary.features.crs else {"crs": _crs_of(boundary, usual)})}
-        yield f"boundary = {_toml(keys if len(keys) > 1 else keys['path'])}"
+        yield f"boundary = {as_toml(keys if len(keys) > 1 else keys['path'])}"
     if rasters:
         yield '# resolution = "100 m"  # by default, the cells and the CRS of the finest layer'
     elif area := boundary or next(iter(evidence), None):
@@ -150,8 +156,8 @@ def _derived_lines(evidence: list[Dataset], taken: set[str], usual: str) -> Iter
             while name.casefold() in taken:
                 name += "_"
             taken.add(name.casefold())
-            yield from ("", "[[evidence.derived]]", f"name = {_toml(name)}")
-            yield from (f"{key} = {_toml(value)}" for key, value in settings.items())
+            yield from ("", "[[evidence.derived]]", f"name = {as_toml(name)}")
+            yield from (f"{key} = {as_toml(value)}" for key, value in settings.items())
             yield from _source_lines(found, usual)
 
 
@@ -162,8 +168,8 @@ def _is_labelled(sites: Dataset) -> bool:
 def _site_lines(sites: Dataset, usual: str) -> Iterator[str]:
     if _is_labelled(sites):
         yield from ("", f"[samples]  # {CHECK} presences and true absences")
-        yield from (re.sub("^path", "table", line) for line in _source_lines(sites, usual))
-        yield f"label = {_toml(sites.label())}"
+        yield from _table_lines(sites, usual)
+        yield f"label = {as_toml(sites.label())}"
         return
     yield from ("", f"[occurrences]  # {CHECK} the known deposits", *_source_lines(sites, usual))
     if columns := [name for name in sites.table.names if name not in (sites.keys.get("x"), sites.keys.get("y"))]:
@@ -172,10 +178,14 @@ def _site_lines(sites: Dataset, usual: str) -> Iterator[str]:
     yield f"background = {BACKGROUND}  # random cells that stand for ordinary ground"
 
 
+def _table_lines(found: Dataset, usual: str) -> Iterator[str]:
+    return (re.sub("^path", "table", line) for line in _source_lines(found, usual))
+
+
 def _source_lines(found: Dataset, usual: str) -> Iterator[str]:
-    yield from (f"{key} = {_toml(value)}" for key, value in found.keys.items())
+    yield from (f"{key} = {as_toml(value)}" for key, value in found.keys.items())
     if found.features.crs is None:
-        yield f"crs = {_toml(_crs_of(found, usual))}  # {CHECK} a guess, as the file states none"
+        yield f"crs = {as_toml(_crs_of(found, usual))}  # {CHECK} a guess, as the file states none"
 
 
 def _crs_of(found: Dataset, usual: str) -> Any:
@@ -190,9 +200,3 @@ def _usual_crs(stated: list[str]) -> str:
 
 def _guess_crs(xy: np.ndarray, usual: str) -> str:
     return "EPSG:4326" if usual != "local" and look_like_degrees(xy) else usual
-
-
-def _toml(value: Any) -> str:
-    if isinstance(value, Mapping):
-        return f"{{ {', '.join(f'{_toml(key)} = {_toml(item)}' for key, item in value.items())} }}"
-    return json.dumps(value, ensure_ascii=False)

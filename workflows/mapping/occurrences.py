@@ -21,7 +21,7 @@ from deadzone.workflows.study import Samples
 
 
 @dataclass(frozen=True)
-class Sites:
+class Placed:
     """The rows of a file of deposits, or of a labelled table, placed on the grid."""
 
     selection: Selection
@@ -34,13 +34,13 @@ class Sites:
     columns: pd.DataFrame | None = None  # that table's own features
 
     @classmethod
-    def of_occurrences(cls, section: Occurrences, grid: Grid, default_crs: str | int | None) -> Sites:
+    def of_occurrences(cls, section: Occurrences, grid: Grid, default_crs: str | int | None) -> Placed:
         selection = section.read(default_crs, [section.group])
         groups = read_groups(selection.table, section.group)
         return cls._placed(selection, grid, groups, section.footprint, section.footprint_cells)
 
     @classmethod
-    def of_table(cls, section: Samples, columns: list[str], grid: Grid, default_crs: str | int | None) -> Sites:
+    def of_table(cls, section: Samples, columns: list[str], grid: Grid, default_crs: str | int | None) -> Placed:
         table, coords, ground = open_samples(section)
         crs = settle_crs(table.path, ground.crs, "local" if section.crs == "local" else None, default_crs, coords)
         selection = Selection(table, shapely.points(coords), crs, np.ones(len(coords), dtype=bool))
@@ -51,7 +51,7 @@ class Sites:
     @classmethod
     def _placed(
         cls, selection: Selection, grid: Grid, groups: np.ndarray | None, radius: float = 0, count: int = 1
-    ) -> Sites:
+    ) -> Placed:
         shapes, path = selection.on(grid), selection.table.path
         xy = np.full((len(shapes), 2), np.nan)
         xy[~shapely.is_missing(shapes)] = shapely.get_coordinates(shapely.point_on_surface(shapes))

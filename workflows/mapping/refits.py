@@ -21,7 +21,7 @@ METHOD = 1
 
 
 @dataclass(frozen=True)
-class Refit:
+class Refitting:
     """Fits when it is called, and so on a worker. Samples that the model refuses give no scores."""
 
     estimator: Any

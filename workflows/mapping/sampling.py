@@ -12,16 +12,14 @@ from deadzone.errors import InputError
 from deadzone.storage.rasters.store import Layer
 from deadzone.tasks.evidence.grid import Window
 from deadzone.tasks.mapping.background import draw_background
-from deadzone.workflows.mapping.occurrences import Settled, Sites
+from deadzone.workflows.mapping.occurrences import Placed, Settled
 from deadzone.workflows.mapping.settings import MappingStudy, Occurrences
 from deadzone.workflows.mapping.stack import Stack
 from deadzone.workflows.mapping.windows import TILE
-from deadzone.workflows.samples import LabelledSamples
-
-MOST_CATEGORIES = 1000
+from deadzone.workflows.samples import MOST_CATEGORIES, LabelledSamples
 
 
-def sample_table(study: MappingStudy, sites: Sites, settled: Settled, stack: Stack) -> pd.DataFrame:
+def sample_table(study: MappingStudy, sites: Placed, settled: Settled, stack: Stack) -> pd.DataFrame:
     """The rows of samples.csv: x, y, label, group, and every layer's raw value."""
     grid, groups = stack.grid, settled.groups
     labels = np.ones(len(groups), dtype=bool) if sites.labels is None else sites.labels[settled.owners]

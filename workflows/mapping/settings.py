@@ -8,10 +8,11 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import BeforeValidator, Field, PlainValidator, ValidationInfo, model_validator
 
 from deadzone.errors import suggestion
+from deadzone.tasks.lengths import metres
 from deadzone.workflows.mapping import raster_ops, vector_ops
 from deadzone.workflows.mapping.features import Source
 from deadzone.workflows.mapping.operation import Operation
-from deadzone.workflows.study import Length, Section, Study, StudyPath, metres
+from deadzone.workflows.study import Length, Section, Study, StudyPath
 
 APPLICABILITY = "applicability"
 FEWEST_CELLS = 1000

@@ -32,7 +32,7 @@ from deadzone.workflows.mapping.windows import STRIP, Recipe, aligned, fill, for
 if TYPE_CHECKING:
     from deadzone.workflows.executor import Executor
 
-STACK = "stack.zarr"
+STACK, LAYERS = "stack.zarr", "cache/layers"
 RESERVED = ("x", "y", "label", "group", "spatial_ref", MASK)
 MAP_BYTES_PER_CELL = 14  # the cached scores, and two bands with their overviews
 MAP_DRAFT_BYTES_PER_CELL = 11
@@ -103,7 +103,7 @@ class StackPlan:
     def build(self, folder: RunFolder, executor: Executor, maps: int = 0) -> Stack:
         """Write `stack.zarr`, unless it is there. `maps` is how many will need room on the disk too."""
         if not (folder.holds(STACK) and is_complete(folder.path / STACK)):
-            stack = self.compute(folder.path / "cache" / "layers", executor, maps)
+            stack = self.compute(folder.path / LAYERS, executor, maps)
             with folder.publish(STACK) as draft:
                 write_store(draft, self.grid.crs, self.grid.transform, stack.layers)
         return Stack.open(folder.path / STACK)

@@ -17,24 +17,19 @@ from deadzone.tasks.learners.catalogue import build_estimator
 from deadzone.workflows.executor import Executor
 from deadzone.workflows.mapping import draws
 from deadzone.workflows.mapping.guesses import looks_categorical
-from deadzone.workflows.mapping.maps import (
-    METHOD,
-    map_outputs,
-    map_request,
-    mappable,
-    target_summary,
-    write_ranked_maps,
-)
-from deadzone.workflows.mapping.occurrences import Sites
+from deadzone.workflows.mapping.maps import METHOD, map_outputs, map_request, mappable, write_ranked_maps
+from deadzone.workflows.mapping.occurrences import Placed
 from deadzone.workflows.mapping.record import write_record
 from deadzone.workflows.mapping.sampling import all_draws, labelled, sample_notes, sample_table
 from deadzone.workflows.mapping.settings import MappingStudy
 from deadzone.workflows.mapping.sources import check_names
 from deadzone.workflows.mapping.stack import Stack
 from deadzone.workflows.mapping.stacking import RESERVED, StackPlan
+from deadzone.workflows.mapping.target_tables import target_summary
 from deadzone.workflows.mapping.tiles import COORDINATES
 from deadzone.workflows.mapping.transfer import remember_evidence
 from deadzone.workflows.mapping.trust import TrustPlan, trust_notes, trust_outputs
+from deadzone.workflows.predictions import Request
 from deadzone.workflows.results import Results
 from deadzone.workflows.study import read_settings, read_toml
 from deadzone.workflows.validation.curves import ValidationPlan
@@ -48,7 +43,7 @@ class MappingPlan:
     path: Path
     study: MappingStudy
     stack: StackPlan
-    sites: Sites
+    sites: Placed
     features: list[str]  # of a model that names none
 
     @property
@@ -129,14 +124,14 @@ def prepare(path: Path) -> MappingPlan:
     study = read_settings(path, MappingStudy)
     check_models(study, path)
     stack = StackPlan.of(study.evidence, path)
-    ready = [name for model in study.models if model.type == "layer" for name in model.features or ()]
+    ready = study.ready_maps
     named = [name for model in study.models for name in model.features or ()]
     named += (study.samples and study.samples.features) or []
     for name in set(named) & set(study.evidence.exclude):
         raise InputError(f"{path}: '{name}' is a feature, and also in evidence.exclude. Take it out of one of the two.")
     if occurrences := study.occurrences:
         check_names("a model's features", named, [*stack.features, *COORDINATES], path)
-        sites = Sites.of_occurrences(occurrences, stack.grid, study.evidence.default_crs)
+        sites = Placed.of_occurrences(occurrences, stack.grid, study.evidence.default_crs)
         _check_weight(occurrences.background_weight, stack, path)
         features = [name for name in stack.features if name not in (*ready, occurrences.background_weight)]
     else:
@@ -146,7 +141,7 @@ def prepare(path: Path) -> MappingPlan:
         columns = [name for name in dict.fromkeys(named) if name not in (*stack.names, *COORDINATES)]
         for name in (name for name in columns if name.casefold() in (*RESERVED, study.samples.label.casefold())):
             raise InputError(f"{path}: '{name}' cannot be a feature. Leave it out of `features`, or rename the column.")
-        sites = Sites.of_table(study.samples, columns, stack.grid, study.evidence.default_crs)
+        sites = Placed.of_table(study.samples, columns, stack.grid, study.evidence.default_crs)
         features = [
             name for name in dict.fromkeys([*stack.features, *(study.samples.features or ())]) if name not in ready
         ]
@@ -154,10 +149,10 @@ def prepare(path: Path) -> MappingPlan:
     return MappingPlan(path, study, stack, sites, features)
 
 
-def predict(folder: RunFolder, inputs: list[Path], out: Path, model: str | None, executor: Executor) -> Results:
+def predict(folder: RunFolder, request: Request, executor: Executor) -> Results:
     from deadzone.workflows.mapping.prediction import predict_area
 
-    return predict_area(folder, inputs, out, model, executor)
+    return predict_area(folder, request, executor)
 
 
 def _check_weight(name: str | None, stack: StackPlan, path: Path) -> None:
@@ -168,7 +163,7 @@ def _check_weight(name: str | None, stack: StackPlan, path: Path) -> None:
         )
 
 
-def _refuse_circularity(stack: StackPlan, sites: Sites, features: list[str], path: Path) -> None:
+def _refuse_circularity(stack: StackPlan, sites: Placed, features: list[str], path: Path) -> None:
     """A layer made from the very deposits that are held out would tell every model where they are."""
     tainted: set[str] = set()
     for name, recipe in stack.recipes.items():

@@ -23,7 +23,7 @@ from deadzone.workflows.mapping.operation import Operation
 from deadzone.workflows.mapping.settings import Evidence, GridSettings, Resolution
 from deadzone.workflows.mapping.sources import named_rasters
 from deadzone.workflows.mapping.stack import Stack
-from deadzone.workflows.mapping.stacking import STACK, StackPlan
+from deadzone.workflows.mapping.stacking import LAYERS, STACK, StackPlan
 from deadzone.workflows.mapping.tiles import COORDINATES, Function, MapRequest
 from deadzone.workflows.mapping.vector_ops import VectorOperation
 from deadzone.workflows.study import read_toml
@@ -81,7 +81,10 @@ def new_area(
             out.parent.mkdir(parents=True, exist_ok=True)
             path = Path(resources.enter_context(tempfile.TemporaryDirectory(dir=out.parent, prefix=f".{out.name}.")))
         with RunFolder.claim(path, kind="prediction", study=run.path, inputs=plan.inputs, fingerprint=key) as folder:
-            stack = plan.build(folder, executor, maps=len(requests))
+            if single:  # the store would only be thrown away
+                stack = plan.compute(path / LAYERS, executor, maps=1)
+            else:
+                stack = plan.build(folder, executor, maps=len(requests))
 
             def adapt(request: MapRequest) -> MapRequest:
                 return _adapted(request, trained, stack) if trained else request

@@ -21,13 +21,13 @@ from deadzone.tasks.learners.scoring import ReadyScore
 from deadzone.tasks.mapping.applicability import Applicability
 from deadzone.workflows.executor import Executor
 from deadzone.workflows.mapping.map_figure import Marks, Picture, draw_applicability, draw_spread
-from deadzone.workflows.mapping.refits import Ranking, Refit
+from deadzone.workflows.mapping.refits import Ranking, Refitting
 from deadzone.workflows.mapping.settings import APPLICABILITY, MappingStudy
 from deadzone.workflows.mapping.stack import Stack
 from deadzone.workflows.mapping.tiles import MapRequest, in_parts, map_file, read_tiles, score_stack
-from deadzone.workflows.report.wording import length
 from deadzone.workflows.samples import LabelledSamples
 from deadzone.workflows.validation.models import StudyModel
+from deadzone.workflows.wording import length, percent
 
 METHOD = 1
 FIGURES = "trust.json"
@@ -57,19 +57,13 @@ class TrustPlan:
         for name, model in models.items() if study.trust.spread_cells else ():
             tables = [draw.columns[list(model.encoding.names)] for draw in draws]
             fits = [
-                Refit(model.estimator, Encoding.of(each, samples.standardize), each, samples.labels) for each in tables
+                Refitting(model.estimator, Encoding.of(each, samples.standardize), each, samples.labels)
+                for each in tables
             ]
             if len(draws) == 1:
                 fits = [replace(fits[0], resampling=(groups, study.seed, at)) for at in range(study.trust.refits)]
             refits[name] = [fit.request(name) for fit in fits]
-        return cls(
-            study,
-            list(models),
-            likeness,
-            threshold,
-            refits,
-            DRAWS if draws[1:] else RESAMPLES,
-        )
+        return cls(study, list(models), likeness, threshold, refits, DRAWS if draws[1:] else RESAMPLES)
 
     def adapted(self, adapt: Callable[[MapRequest], MapRequest]) -> TrustPlan:
         refits = {name: list(map(adapt, requests)) for name, requests in self.refits.items()}
@@ -158,7 +152,7 @@ def trust_notes(folder: RunFolder) -> list[str]:
     figures, notes = json.loads((folder.path / FIGURES).read_text("utf-8")), []
     if area := figures.get("applicability"):
         notes.append(
-            f"{area['unlike_share']:.1%} of the ground is unlike any training sample (a dissimilarity over "
+            f"Ground unlike any training sample is {percent(area['unlike_share'])} of the area (a dissimilarity over "
             f"{area['threshold']:.3g}, or a category that no sample has). No AUC speaks for that ground."
         )
     if spread := figures.get("spread"):

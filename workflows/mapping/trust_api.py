@@ -14,7 +14,7 @@ from deadzone.tasks.learners.scoring import seeded
 from deadzone.tasks.mapping.applicability import Applicability
 from deadzone.tasks.validation.arguments import as_groups, as_labels, check_lengths
 from deadzone.workflows.executor import Executor
-from deadzone.workflows.mapping.refits import Ranking, Refit
+from deadzone.workflows.mapping.refits import Ranking, Refitting
 from deadzone.workflows.mapping.tiles import in_parts
 
 
@@ -55,7 +55,7 @@ def rank_spread(
     (features, cells, index), labels = _tables(X, new), as_labels(y)[0]
     model, codes = seeded(model, seed), _groups(groups, labels, "deposits")
     encoding = Encoding.of(features, standardize=False)
-    fits = [Refit(model, encoding, features, labels, (codes, seed, refit)) for refit in range(refits)]
+    fits = [Refitting(model, encoding, features, labels, (codes, seed, refit)) for refit in range(refits)]
     ranking = Ranking([fit.request(type(model).__name__) for fit in fits], cells, np.ones(len(index)))
     with Executor() as executor:
         executor.run([ranking.job()], "Rank spread")

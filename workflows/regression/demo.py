@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 from affine import Affine
 from scipy.ndimage import gaussian_filter
 
-from deadzone.errors import InputError
-from deadzone.storage.atomic import whole
 from deadzone.storage.exports import write_csv
 from deadzone.storage.rasters.cog import write_cog
 from deadzone.tasks.evidence.grid import Grid, crs_text
@@ -41,18 +38,7 @@ points = 12
 
 
 def write_demo(folder: Path) -> Path:
-    with TemporaryDirectory() as scratch:
-        _generate(Path(scratch))
-        for made in sorted(Path(scratch).iterdir()):
-            if not (target := folder / made.name).exists():
-                with whole(target) as draft:
-                    draft.write_bytes(made.read_bytes())
-            elif target.read_bytes() != made.read_bytes():
-                raise InputError(f"{target} is not the demo's own file. Choose a new or empty folder with --out.")
-    return folder / "study.toml"
-
-
-def _generate(folder: Path) -> None:
+    """Fill a new folder, and give the study's path."""
     random = np.random.default_rng(0)
 
     def field(cells: float) -> np.ndarray:
@@ -69,3 +55,4 @@ def _generate(folder: Path) -> None:
     sites = pd.DataFrame(grid.xy(rows, cols), columns=["easting", "northing"])
     write_csv(sites.assign(copper_ppm=random.normal(copper[rows, cols], 2).round(1)), folder / "soil.csv")
     (folder / "study.toml").write_text(STUDY, "utf-8")
+    return folder / "study.toml"

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from deadzone.storage.journal import Journal
 from deadzone.storage.keys import content_key
 from deadzone.workflows.jobs import Job
-from deadzone.workflows.regression.models import Recipe
+from deadzone.workflows.regression.models import ModelRecipe
 from deadzone.workflows.regression.observations import Rows, frame_key
 
 COVERAGE = 0.9
@@ -23,11 +23,11 @@ COVERAGE = 0.9
 class Predictor:
     """Travels as data, and is fitted where it is first used. It is given no target but the training rows'."""
 
-    recipe: Recipe
+    recipe: ModelRecipe
     train: Rows
 
     @classmethod
-    def of(cls, recipe: Recipe, train: Rows) -> Predictor:
+    def of(cls, recipe: ModelRecipe, train: Rows) -> Predictor:
         return cls(recipe, train.only(recipe.columns))
 
     @property

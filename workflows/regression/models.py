@@ -96,7 +96,7 @@ TYPES = {
 
 
 @dataclass(frozen=True)
-class Recipe:
+class ModelRecipe:
     """All that makes one model, as plain data."""
 
     type: str
@@ -127,7 +127,7 @@ class Recipe:
     def stops_early(self) -> bool:
         return self.kind.by_epoch or bool(self.params.get("early_stopping_rounds"))
 
-    def using(self, params: dict[str, Any]) -> Recipe:
+    def using(self, params: dict[str, Any]) -> ModelRecipe:
         return replace(self, params=self.params | params)
 
     def estimator(self) -> Any:

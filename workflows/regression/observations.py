@@ -15,12 +15,12 @@ from deadzone.storage.columns import Table
 from deadzone.storage.dates import read_times
 from deadzone.storage.keys import content_key
 from deadzone.tasks.boosting.diagnostics import FEWEST_ROWS
-from deadzone.tasks.boosting.neighbours import search_tree
 from deadzone.tasks.geodesy import Ground
 from deadzone.tasks.validation.leaks import looks_like_identifier
 from deadzone.workflows.regression.settings import USUAL_MODELS, RegressionStudy
 from deadzone.workflows.regression.splits import PARTS, split_rows
 from deadzone.workflows.samples import open_samples, other_columns, read_features, read_groups
+from deadzone.workflows.wording import listed
 
 FEWEST_TRAINING_ROWS = 10
 SAME_RANKS = 0.9999
@@ -76,11 +76,6 @@ class Observations:
         return self.rows[self.parts == name]
 
 
-def gaps_between(known: np.ndarray, new: np.ndarray, ground: Ground) -> np.ndarray:
-    """Metres from each of the new coordinates to the nearest known one."""
-    return ground.metres(search_tree(ground.points(known)).query(ground.points(new))[0])
-
-
 def frame_key(frame: pd.DataFrame) -> str:
     return content_key(list(frame.columns), pd.util.hash_pandas_object(frame, index=False).to_numpy())
 
@@ -118,15 +113,18 @@ def read_observations(study: RegressionStudy, layers: Sequence[str] = ()) -> Obs
     _check_parts(table, target, y, parts)
     found = Observations(Rows(columns.assign(**known)[own], y, times), parts, target, features, ground, groups, notes)
     chosen = spelt(section.features) + [name for model in study.models for name in spelt(model.features)]
-    return replace(found, notes=notes + _copies_of_target(found, table, chosen) + _remarks(found))
+    return replace(
+        found, notes=notes + _copies_of_target(found, table, chosen) + _blind(found, study) + _remarks(found)
+    )
 
 
 def _usual_features(table: Table, study: RegressionStudy, xy: list[str]) -> tuple[list[str], list[str]]:
     """The coordinates and every column that has no other role; and notes that say so."""
-    roles = [study.samples.target, study.samples.group, study.split.column, study.split.time]
-    names = [name for name in other_columns(table, roles) if name not in xy]
+    others = other_columns(table, study.samples, [study.split.column, study.split.time])
+    names = [name for name in others if name not in xy]
     labels = [name for name in names if _labels_rows(table, name)]
-    features = xy + [name for name in names if name not in labels]
+    excluded = set(map(table.find, study.samples.exclude))
+    features = [name for name in xy + names if name not in labels and name not in excluded]
     notes = [f"'{name}' only labels the rows, so it is not a feature." for name in labels]
     return features, [f"Features: {', '.join(features)}.", *notes]
 
@@ -164,8 +162,16 @@ def _copies_of_target(found: Observations, table: Table, chosen: list[str]) -> l
     for name in likeness.index[likeness >= SAME_RANKS]:
         notes.append(f"'{name}' ranks the rows as the target '{found.target}' does, so it seems to give it away.")
         if name not in chosen:
-            raise InputError(f"{table.path}: {notes[-1]} List the columns to learn from in `features`.")
+            raise InputError(f"{table.path}: {notes[-1]} Add it to `exclude` in [samples].")
     return notes
+
+
+def _blind(found: Observations, study: RegressionStudy) -> list[str]:
+    """Trees know where a row is only from their features. The other types always know."""
+    trees = [model.name for model in study.models or USUAL_MODELS if model.type.endswith(("lightgbm", "xgboost"))]
+    if not (blind := [name for name in trees if not set(found.xy) & set(found.features[name])]):
+        return []
+    return [f"The features of {listed(blind)} lack the coordinates. To learn from place too, add {listed(found.xy)}."]
 
 
 def _remarks(found: Observations) -> list[str]:

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 import xarray as xr
 
 from deadzone.storage.runs import RunFolder
 from deadzone.tasks.boosting.diagnostics import CLUSTERS
-from deadzone.workflows.figures import COLOURS, MARKERS, figure, map_scale, on_paper, scale_bar
-from deadzone.workflows.validation.auc_figures import PAGE_WIDTH, length_unit
+from deadzone.workflows.figures import PAGE_WIDTH, figure, length_unit, line_look, map_scale, on_paper, scale_bar
 
 CLUSTER_COLOURS = ("#C8C8C8", "#D7191C", "#8FD0F0", "#1F4FA8", "#FD9A2E")  # in the order of CLUSTERS
 LEGEND_ORDER = (1, 3, 4, 2, 0)  # the first is drawn on top
@@ -70,9 +67,9 @@ def _tuning(dataset: xr.Dataset, folder: RunFolder) -> None:
             zip(dataset["model"].values, dataset["trial_rmse"].values, strict=True)
         ):
             if len(done := np.flatnonzero(np.isfinite(rmse))):
-                axes.plot(done, rmse[done], linestyle="none", alpha=0.35, **_look(position))
+                axes.plot(done, rmse[done], linestyle="none", alpha=0.35, **line_look(position))
                 best = np.minimum.accumulate(rmse[done])
-                (lines[name],) = axes.step(done, best, where="post", markevery=[-1], **_look(position))
+                (lines[name],) = axes.step(done, best, where="post", markevery=[-1], **line_look(position))
         lowest, usual = np.nanquantile(dataset["trial_rmse"], [0, 0.85])
         top = max(usual, dataset["trial_rmse"].min("trial").max().item())
         if top > lowest:  # a few poor trials would flatten the rest
@@ -88,14 +85,10 @@ def _error_by_distance(dataset: xr.Dataset, folder: RunFolder) -> None:
     with figure(folder, "error_by_distance", (PAGE_WIDTH, 3.5)) as drawn:
         axes, lines = drawn.subplots(), {}
         for at, (name, rmse) in enumerate(zip(dataset["model"].values, dataset["distance_rmse"].values, strict=True)):
-            (lines[name],) = axes.plot(radii, rmse, **_look(at))
-            axes.plot(radii[partial[at]], rmse[partial[at]], linestyle="none", markerfacecolor="white", **_look(at))
+            (lines[name],) = axes.plot(radii, rmse, **line_look(at))
+            axes.plot(radii[partial[at]], rmse[partial[at]], linestyle="none", markerfacecolor="white", **line_look(at))
         points = int((dataset["distance_points_scored"] + dataset["distance_points_skipped"]).max())
         title = f"Error at {points:,} test points" + "; hollow where some were skipped" * bool(partial.any())
         axes.set(xlabel=f"Dead-zone radius ({unit})", ylabel=f"RMSE of {dataset.target}", title=title)
         axes.grid(axis="y", color="0.92", linewidth=0.6)
         drawn.legend(lines.values(), lines, loc="outside right upper")
-
-
-def _look(position: int) -> dict[str, Any]:
-    return {"color": COLOURS[position % len(COLOURS)], "marker": MARKERS[position % len(MARKERS)]}

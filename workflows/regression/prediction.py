@@ -9,15 +9,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from deadzone.errors import InputError
+from deadzone.errors import InputError, first_few
 from deadzone.storage.atomic import whole
 from deadzone.storage.columns import Table
 from deadzone.storage.dates import read_times
 from deadzone.storage.exports import write_csv
 from deadzone.storage.runs import RunFolder
-from deadzone.storage.tables import read_table
+from deadzone.storage.tables import frame_table, read_table
 from deadzone.tasks.evidence.grid import crs_text, reproject
 from deadzone.tasks.geodesy import Ground
+from deadzone.tasks.validation.leaks import named_as_identifier
 from deadzone.workflows.executor import Executor
 from deadzone.workflows.mapping.inventory import take_inventory
 from deadzone.workflows.mapping.settings import Evidence
@@ -28,20 +29,24 @@ from deadzone.workflows.mapping.tiles import write_maps
 from deadzone.workflows.mapping.transfer import new_area
 from deadzone.workflows.regression.fits import COVERAGE, Predictor, predictions_of
 from deadzone.workflows.regression.kept import KeptModels
-from deadzone.workflows.regression.observations import gaps_between
 from deadzone.workflows.regression.rasters import BAND, any_on_grid, map_requests, sample_layers, unmapped_features
 from deadzone.workflows.results import Results
 
 
 def predict_table(
-    folder: RunFolder, kept: KeptModels, predictors: Mapping[str, Predictor], path: Path, out: Path, executor: Executor
+    folder: RunFolder,
+    kept: KeptModels,
+    predictors: Mapping[str, Predictor],
+    source: Path | pd.DataFrame,
+    out: Path | None,
+    executor: Executor,
 ) -> Results:
-    if out.suffix.lower() != ".csv":
+    if out and out.suffix.lower() != ".csv":
         raise InputError(f"Predictions for a table are a CSV file, and --out is {out}. Give a name that ends in .csv.")
-    if out.exists():
-        raise InputError(f"{out} already exists. Remove it, or choose another --out.")
+    if out and out.exists():
+        raise InputError(f"{out} already exists. Remove it, or give another name.")
     names = list(dict.fromkeys(name for predictor in predictors.values() for name in predictor.recipe.columns))
-    table, crs = read_table(path, names), kept.crs
+    table, crs = read_table(source, names) if isinstance(source, Path) else frame_table(source), kept.crs
     coords, ground = _coordinates(table, names[:2], crs)
     columns = pd.DataFrame(coords, columns=names[:2])
     notes: list[str] = []
@@ -59,14 +64,21 @@ def predict_table(
             ("", "_low", "_high"), predictions_of(job, executor.journal, len(coords)), strict=False
         ):
             written.insert(written.shape[1], name + suffix, values, allow_duplicates=True)
-    with whole(out) as draft:
-        write_csv(written, draft)
+    for name in table.names:
+        if named_as_identifier(name) and name not in written:
+            written[name] = table.frame[name].to_numpy()
+    if out:
+        with whole(out) as draft:
+            write_csv(written, draft)
     for name in (name for name in jobs if name in kept.covered):
         notes.append(
             f"The {COVERAGE:.0%} intervals of '{name}' held {kept.covered[name]:.1%} of the study's test rows."
         )
     notes += _unlike_training(columns, kept, ground)
-    return Results(notes=[f"Predicted {len(written):,} rows with {', '.join(jobs)}.", *notes], path=out)
+    dataset = written.loc[:, ~written.columns.duplicated()].set_index("row").to_xarray()
+    return Results(
+        notes=[f"Predicted {len(written):,} rows with {', '.join(jobs)}.", *notes], path=out, dataset=dataset
+    )
 
 
 def predict_maps(
@@ -126,7 +138,9 @@ def _coordinates(table: Table, xy: list[str], crs: str) -> tuple[np.ndarray, Gro
     try:
         return coords, Ground.at(coords, None if crs == "local" else crs)
     except InputError as error:
-        raise InputError(f"{table.path} is read in the study's CRS: {error}") from None
+        cause = str(error).partition(" Give ")[0]
+        remedy = "Give coordinates in it, or a GIS file or GeoDataFrame, which states its own."
+        raise InputError(f"{table.path} is read in the study's CRS. {cause} {remedy}") from None
 
 
 def _column(table: Table, name: str, kept: KeptModels) -> np.ndarray | pd.Categorical:
@@ -144,9 +158,9 @@ def _unlike_training(columns: pd.DataFrame, kept: KeptModels, ground: Ground) ->
     for name in columns.select_dtypes("category"):
         seen = set(category_names(columns[name].dropna().unique()))
         if new := sorted(seen - set(category_names(kept.train.columns[name].dropna().unique()))):
-            listed = ", ".join(f"'{value}'" for value in new[:5]) + ", ..." * (len(new) > 5)
+            listed = first_few([f"'{value}'" for value in new])
             notes.append(f"No training row has {listed} in '{name}', so such cells count as missing.")
-    gaps = gaps_between(kept.train.columns.iloc[:, :2].to_numpy(), columns.iloc[:, :2].to_numpy(), ground)
+    gaps = ground.gaps(kept.train.columns.iloc[:, :2], columns.iloc[:, :2])
     if (far := np.mean(gaps > kept.usual_gap * (1 + 1e-6))) > 0.1:
         notes.append(
             f"{far:.0%} of the rows lie over {kept.usual_gap:,.0f} m from any training row, farther than nearly all "

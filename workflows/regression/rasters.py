@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from deadzone.errors import InputError
+from deadzone.errors import InputError, first_few
 from deadzone.storage.keys import content_key
 from deadzone.tasks.evidence.grid import Grid, crs_label, crs_text, reproject
 from deadzone.workflows.mapping.stack import Stack
@@ -47,8 +47,7 @@ def sample_layers(stack: Stack, coords: np.ndarray, crs: str, names: list[str]) 
     values = stack.at(*stack.cells(coords, _table_crs(crs, stack.grid)), names)
     if not len(gaps := np.flatnonzero(values.isna().any(axis=1))):
         return values, []
-    listed = ", ".join(map(str, gaps[:5])) + ", ..." * (len(gaps) > 5)
-    note = f"{len(gaps):,} rows ({listed}; counted from 0) lie off the grid or on no data in a layer."
+    note = f"{len(gaps):,} rows ({first_few(gaps.tolist())}; counted from 0) lie off the grid or on no data in a layer."
     return values, [f"{note} They are kept, with missing values."]
 
 

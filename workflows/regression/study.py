@@ -21,18 +21,19 @@ from deadzone.workflows.mapping.inventory import take_inventory
 from deadzone.workflows.mapping.stacking import StackPlan
 from deadzone.workflows.mapping.tiles import write_maps
 from deadzone.workflows.mapping.transfer import remember_evidence
+from deadzone.workflows.predictions import Request
 from deadzone.workflows.regression import rasters
 from deadzone.workflows.regression.fits import Predictor, predictions_of
 from deadzone.workflows.regression.kept import KeptModels
-from deadzone.workflows.regression.models import Recipe, pinned_params
-from deadzone.workflows.regression.observations import Observations, gaps_between, read_observations
+from deadzone.workflows.regression.models import ModelRecipe, pinned_params
+from deadzone.workflows.regression.observations import Observations, read_observations
 from deadzone.workflows.regression.plots import draw_figures
 from deadzone.workflows.regression.prediction import predict_maps, predict_table
 from deadzone.workflows.regression.scores import score_models, tuning_history
 from deadzone.workflows.regression.settings import USUAL_MODELS, RegressionStudy
 from deadzone.workflows.regression.splits import PARTS
 from deadzone.workflows.regression.tables import TRUTH, csv_tables, summary
-from deadzone.workflows.regression.tuning import Search, trial_count
+from deadzone.workflows.regression.tuning import TrialSearch, trial_count
 from deadzone.workflows.results import Results
 from deadzone.workflows.study import read_settings
 
@@ -44,7 +45,7 @@ class RegressionPlan:
     path: Path
     study: RegressionStudy
     found: Observations  # without the layers
-    recipes: dict[str, Recipe]
+    recipes: dict[str, ModelRecipe]
     neighbourhoods: dict[str, Neighbourhood]
     stack: StackPlan | None
 
@@ -101,7 +102,7 @@ class RegressionPlan:
                     del predictors[name]
             write_maps(folder, executor, stack, rasters.map_requests(predictors, stack.grid), rasters.BAND)
         dataset.attrs["notes"] = notes
-        self._keep(found, recipes, dataset).write(folder)
+        self._keep(found, recipes, dataset).write(folder, found.rows)
         for name, table in csv_tables(dataset).items():
             with folder.publish(name) as draft:
                 write_csv(table, draft)
@@ -110,10 +111,10 @@ class RegressionPlan:
             write_zarr(dataset, draft)
         return summary(dataset)
 
-    def _tune(self, found: Observations, executor: Executor) -> tuple[dict[str, Recipe], xr.Dataset]:
+    def _tune(self, found: Observations, executor: Executor) -> tuple[dict[str, ModelRecipe], xr.Dataset]:
         train, validation = found.part("train"), found.part("validation")
         searches = {
-            name: Search.of(name, recipe, train, validation, count)
+            name: TrialSearch.of(name, recipe, train, validation, count)
             for name, recipe in self.recipes.items()
             if (count := trial_count(recipe, self.study.tuning.trials))
         }
@@ -124,15 +125,17 @@ class RegressionPlan:
         trials = {name: search.trials(executor.journal) for name, search in searches.items()}
         return recipes, tuning_history(list(recipes), trials, best)
 
-    def _keep(self, found: Observations, recipes: dict[str, Recipe], scores: xr.Dataset) -> KeptModels:
+    def _keep(self, found: Observations, recipes: dict[str, ModelRecipe], scores: xr.Dataset) -> KeptModels:
         split = self.study.split
-        gaps = gaps_between(found.coords[found.parts == "train"], found.coords[found.parts == "test"], found.ground)
+        gaps = found.ground.gaps(found.coords[found.parts == "train"], found.coords[found.parts == "test"])
         dates = next((name for name in found.rows.columns if name.casefold() == (split.time or "").casefold()), None)
         usual_gap = float(np.quantile(gaps, 0.99))
         covered = scores["interval_coverage"].sel(split="test").to_series().dropna().to_dict()
         return KeptModels(recipes, found.part("train"), self.layers, dates, split.date_order, usual_gap, covered)
 
-    def _error_by_distance(self, found: Observations, recipes: dict[str, Recipe], executor: Executor) -> xr.Dataset:
+    def _error_by_distance(
+        self, found: Observations, recipes: dict[str, ModelRecipe], executor: Executor
+    ) -> xr.Dataset:
         from deadzone.workflows.validation.errors import error_curves
 
         section = self.study.validation
@@ -162,7 +165,7 @@ def prepare(path: Path) -> RegressionPlan:
     for model in study.models or USUAL_MODELS:
         try:
             params = pinned_params(model.type, model.params)
-            recipes[model.name] = Recipe(
+            recipes[model.name] = ModelRecipe(
                 model.type, params, found.xy, found.features[model.name], found.crs, study.seed
             )
             _check_model(model.name, recipes[model.name], found)
@@ -177,15 +180,31 @@ def prepare(path: Path) -> RegressionPlan:
     return RegressionPlan(path, study, found, recipes, neighbourhoods, stack)
 
 
-def predict(folder: RunFolder, inputs: list[Path], out: Path, model: str | None, executor: Executor) -> Results:
-    kept = KeptModels.read(folder)
-    predictors, files = kept.predictors(model), take_inventory(inputs)
-    if files.rasters or len(files.others) > 1 or (kept.layers and out.suffix.lower() in ("", ".tif", ".tiff")):
-        return predict_maps(folder, kept, predictors, inputs, out, executor)
-    return predict_table(folder, kept, predictors, (files.others or inputs)[0], out, executor)
+def predict(folder: RunFolder, request: Request, executor: Executor) -> Results:
+    kept, files = KeptModels.read(folder, request.all_rows), take_inventory(request.files)
+    predictors, to_map = (
+        kept.predictors(request.model),
+        request.out and request.out.suffix.lower() in ("", ".tif", ".tiff"),
+    )
+    if files.rasters or len(files.others) > 1 or (kept.layers and to_map):
+        results = predict_maps(folder, kept, predictors, request.files, request.map_path, executor)
+    else:
+        source = (files.others or request.files)[0] if request.frame is None else request.frame
+        results = predict_table(folder, kept, predictors, source, request.out, executor)
+    return results | Results(notes=[_fitted_to(kept, request.all_rows)])
 
 
-def _check_model(name: str, recipe: Recipe, found: Observations) -> None:
+def _fitted_to(kept: KeptModels, all_rows: bool) -> str:
+    count = len(kept.train.y)
+    if all_rows:
+        return f"The models were refitted to all {count:,} rows, so the study's test rows can no longer judge them."
+    return (
+        f"These are the models that were scored, fitted to the {count:,} training rows. To learn from the validation "
+        f"and test rows too, add --all-rows (in Python, all_rows=True)."
+    )
+
+
+def _check_model(name: str, recipe: ModelRecipe, found: Observations) -> None:
     if name in ("row", "split", TRUTH, found.target):
         raise InputError("the outputs use this name for something else. Give the model another.")
     neighbour_count(recipe.params.get("n_neighbors"), int(np.sum(found.parts == "train")))

@@ -15,7 +15,7 @@ from deadzone.errors import InputError
 from deadzone.storage.journal import Journal
 from deadzone.storage.keys import content_key
 from deadzone.workflows.jobs import Job, explain
-from deadzone.workflows.regression.models import BOOSTER_SPACE, FIRST_TRIAL, Range, Recipe, Space, library_version
+from deadzone.workflows.regression.models import BOOSTER_SPACE, FIRST_TRIAL, ModelRecipe, Range, Space, library_version
 from deadzone.workflows.regression.observations import Rows
 
 # Trial t knows the results of exactly the trials up to t − LAG, so that many of one model can run at once.
@@ -31,7 +31,7 @@ class Trial:
     error: str | None = None
 
 
-def trial_count(recipe: Recipe, budget: int) -> int:
+def trial_count(recipe: ModelRecipe, budget: int) -> int:
     """0 for a model that has nothing left to choose."""
     if not recipe.space and not recipe.stops_early:
         return 0
@@ -49,7 +49,7 @@ def _grid(space: Space) -> list[dict[str, Any]] | None:
 class TrialWork:
     """A trial on a worker. It is given no test row."""
 
-    recipe: Recipe
+    recipe: ModelRecipe
     train: Rows
     validation: Rows
 
@@ -69,18 +69,18 @@ class TrialWork:
 
 
 @dataclass(kw_only=True, eq=False)
-class Search(Job):
+class TrialSearch(Job):
     """Trials over a whole grid, or Optuna's, replayed from the journal whenever a run resumes."""
 
     model: str
-    recipe: Recipe
+    recipe: ModelRecipe
     space: Space
     grid: list[dict[str, Any]] | None
     _asked: list[Any] = field(default_factory=list)
     _finished: dict[int, Trial] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, name: str, recipe: Recipe, train: Rows, validation: Rows, trials: int) -> Search:
+    def of(cls, name: str, recipe: ModelRecipe, train: Rows, validation: Rows, trials: int) -> TrialSearch:
         space = recipe.space
         if isinstance(span := space.get("n_neighbors"), Range):
             space["n_neighbors"] = replace(span, high=min(span.high, len(train.y) - 1))
@@ -123,7 +123,7 @@ class Search(Job):
     def trials(self, journal: Journal) -> list[Trial]:
         return [self._trial(number, journal) for number in range(self.size)]
 
-    def best(self, journal: Journal) -> tuple[int, Recipe]:
+    def best(self, journal: Journal) -> tuple[int, ModelRecipe]:
         """The best trial's number, and a recipe that needs no validation rows to give its model again."""
         trials = self.trials(journal)
         scored = [(trial.rmse, number) for number, trial in enumerate(trials) if trial.rmse is not None]

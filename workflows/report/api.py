@@ -17,15 +17,13 @@ from deadzone.tasks.decisions.autocorrelation import Autocorrelation
 from deadzone.tasks.decisions.radii import default_radii
 from deadzone.tasks.decisions.reach import Reach
 from deadzone.tasks.geodesy import Ground, as_coordinates
-from deadzone.tasks.validation.arguments import as_labels, check_lengths
+from deadzone.tasks.validation.arguments import as_labels, as_radii, check_lengths
 from deadzone.workflows.report import decisions
 from deadzone.workflows.report.validated import ValidatedRun
-from deadzone.workflows.results import Results
-
-Run = str | PathLike[str] | Results
+from deadzone.workflows.results import Location
 
 
-def quoted_auc(run: Run) -> xr.Dataset:
+def quoted_auc(run: Location) -> xr.Dataset:
     """The two figures to quote for each model of a finished study: `ground="near"` known deposits, and "new".
 
     `run` is a run folder, or what `deadzone.run` returned. Beside `auc`, `ci_low` and `ci_high` are the
@@ -35,7 +33,7 @@ def quoted_auc(run: Run) -> xr.Dataset:
     return decisions.quoted(_opened(run))
 
 
-def prediction_rates(run: Run) -> xr.Dataset:
+def prediction_rates(run: Location) -> xr.Dataset:
     """The share of the deposits in each `top` share of the ground: held out (`prediction_rate`, by radius)
     and trained on (`success_rate`).
 
@@ -46,15 +44,16 @@ def prediction_rates(run: Run) -> xr.Dataset:
     return decisions.rates(_opened(run))
 
 
-def missed_deposits(run: Run, radius: float | None = None, top: float = decisions.TOP) -> pd.DataFrame:
+def missed_deposits(run: Location, radius: float | str | None = None, top: float = decisions.TOP) -> pd.DataFrame:
     """The held-out deposits that each model ranks outside this `top` share, at a radius (by default the first)."""
     if not 0 < top < 1:
         raise InputError(f"top is {top!r}. Give a share between 0 and 1, such as 0.2.")
     opened = _opened(run)
     radii = opened.radii.tolist()
-    if radius is not None and radius not in radii:
+    (wanted,) = radii[:1] if radius is None else as_radii([radius])
+    if wanted not in radii:
         raise InputError(f"The study has no radius {radius!r}. Give one of {radii}, in metres.")
-    return decisions.missed(opened, 0 if radius is None else radii.index(radius), top)
+    return decisions.missed(opened, radii.index(wanted), top)
 
 
 def new_ground_auc(curves: xr.Dataset, deposits: ArrayLike, ground: ArrayLike, crs: Any = None) -> xr.Dataset:
@@ -111,11 +110,10 @@ def _numbers(X: Any, coords: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     return values, xy
 
 
-def _opened(run: Run) -> ValidatedRun:
-    path = run.path if isinstance(run, Results) else run
-    if not isinstance(path, str | PathLike):
+def _opened(run: Location) -> ValidatedRun:
+    if not isinstance(run, str | PathLike):
         raise InputError("Give a run folder, or what `deadzone.run` returned.")
-    folder = RunFolder.read(Path(path))
+    folder = RunFolder.read(path := Path(run))
     if folder.manifest.kind == "regression" or not folder.holds("results.zarr"):
         raise InputError(f"{path} holds no validated prospectivity study. Give the folder of one that has run.")
     if (opened := ValidatedRun.read(folder)).outcomes is None:

@@ -6,9 +6,8 @@ import numpy as np
 import xarray as xr
 
 from deadzone.storage.runs import RunFolder
-from deadzone.workflows.figures import figure
-from deadzone.workflows.report.panels import PAGE_WIDTH, handles, shortened
-from deadzone.workflows.validation.auc_figures import length_unit, model_looks
+from deadzone.workflows.figures import PAGE_WIDTH, figure, length_unit, model_looks
+from deadzone.workflows.report.panels import handles, shortened
 
 MOST_GROUPS, SMALLEST_GROUP = 6, 15
 

@@ -12,7 +12,7 @@ from deadzone.tasks.decisions.quotes import CHANCE
 from deadzone.tasks.decisions.rates import found_within
 from deadzone.workflows.report.decisions import TOP
 from deadzone.workflows.report.validated import ValidatedRun
-from deadzone.workflows.report.wording import counted, length, listed, percent
+from deadzone.workflows.wording import counted, length, listed, percent
 
 SUSPICIOUS_AUC = 0.99
 MUCH_GROUND = 0.25
@@ -115,7 +115,10 @@ class Findings:
             f"{' without skipped pairs' * cut_short}."
         )
         if "new" not in self._grounds:
-            return f"{said} A figure for new ground needs at least two radii without skipped pairs."
+            return (
+                f"{said} A figure for new ground needs at least two radii without skipped pairs, "
+                f"and one that reaches a tenth of the {self.run.mapped}."
+            )
         if about["beyond_last_radius"] > MUCH_GROUND:
             said += " Nothing was measured that far out, so the figure for new ground may be too high."
             said += " Add larger radii." * (not cut_short)

@@ -8,11 +8,20 @@ import numpy as np
 
 from deadzone.storage.runs import RunFolder
 from deadzone.tasks.decisions.rates import are_missed, crossing, found_within
-from deadzone.workflows.figures import COLOURS, figure, map_scale, on_paper, scale_bar
-from deadzone.workflows.report.panels import PAGE_WIDTH, Frame, Key, handles, panels, shortened
+from deadzone.workflows.figures import (
+    CHANCE,
+    COLOURS,
+    PAGE_WIDTH,
+    figure,
+    length_unit,
+    map_scale,
+    model_looks,
+    on_paper,
+    scale_bar,
+)
+from deadzone.workflows.report.panels import Frame, Key, handles, panels, shortened
 from deadzone.workflows.report.validated import ValidatedRun
-from deadzone.workflows.report.wording import length
-from deadzone.workflows.validation.auc_figures import CHANCE, length_unit, model_looks
+from deadzone.workflows.wording import length
 
 TOPS = np.linspace(0, 1, 501)
 MOST_RADII = 8
@@ -100,7 +109,7 @@ def draw_variograms(run: ValidatedRun, folder: RunFolder) -> None:
     ]
     with figure(folder, "variograms", (PAGE_WIDTH, max(2.6, 0.19 * len(keys) * named + 0.3)), pdf=False) as drawn:
         drawn.set_layout_engine("none")
-        edges = {"left": 0.08, "right": 0.76 if named else 0.98, "top": 0.9, "bottom": 0.17, "wspace": 0.35}
+        edges = {"left": 0.08, "right": 0.72 if named else 0.98, "top": 0.9, "bottom": 0.17, "wspace": 0.35}
         sides = zip(
             drawn.subplots(1, 2, gridspec_kw=edges),
             [found.semivariance, found.moran_i],
@@ -115,7 +124,7 @@ def draw_variograms(run: ValidatedRun, folder: RunFolder) -> None:
             axes.locator_params(nbins=5)
         if named:
             drawn.legend(
-                handles(keys), [name for name, _ in keys], loc="center left", bbox_to_anchor=(0.76, 0.52), fontsize=8
+                handles(keys), [name for name, _ in keys], loc="center left", bbox_to_anchor=(0.72, 0.52), fontsize=8
             )
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 import struct
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -15,23 +15,28 @@ from deadzone.workflows.report.parts import Account, Picture, Section, Table
 from deadzone.workflows.results import Results, cell_text
 
 CSS_PIXELS_AN_INCH = 96
+NOTEBOOK_PICTURES = Picture("auc_by_model", "AUC by dead-zone radius"), Picture("clusters", "Clusters of errors")
 
 
 def page_html(title: str, account: Account, sections: Sequence[Section], folder: Path) -> str:
-    def embedded(picture: Picture) -> dict[str, str | int]:
-        png = (folder / picture.file).read_bytes()
-        width, height = (
-            round(pixels * CSS_PIXELS_AN_INCH / STYLE["savefig.dpi"]) for pixels in struct.unpack(">II", png[16:24])
-        )
-        return {"src": f"data:image/png;base64,{base64.b64encode(png).decode()}", "width": width, "height": height}
-
     template = _templates().get_template("page.jinja")
-    return template.render(title=title, account=account, sections=sections, embedded=embedded)
+    return template.render(title=title, account=account, sections=sections, embedded=partial(_embedded, folder))
 
 
 def notebook_html(results: Results) -> str:
     tables = [Table(title, frame) for title, frame in results.tables.items()]
-    return _templates().get_template("notebook.jinja").render(results=results, tables=tables)
+    folder = results.path if results.findings else None
+    images = [_embedded(folder, each) for each in NOTEBOOK_PICTURES if folder and (folder / each.file).exists()]
+    return _templates().get_template("notebook.jinja").render(results=results, tables=tables, images=images)
+
+
+def _embedded(folder: Path, picture: Picture) -> dict[str, str | int]:
+    png = (folder / picture.file).read_bytes()
+    width, height = (
+        round(pixels * CSS_PIXELS_AN_INCH / STYLE["savefig.dpi"]) for pixels in struct.unpack(">II", png[16:24])
+    )
+    source = f"data:image/png;base64,{base64.b64encode(png).decode()}"
+    return {"src": source, "width": width, "height": height, "alt": picture.caption}
 
 
 @cache

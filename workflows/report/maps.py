@@ -9,10 +9,10 @@ import pandas as pd
 from deadzone.storage.exports import file_stem
 from deadzone.storage.runs import RunFolder
 from deadzone.workflows.mapping.map_figure import figure_name
+from deadzone.workflows.mapping.target_tables import read_targets, tied_for_first
 from deadzone.workflows.mapping.trust import FIGURES
 from deadzone.workflows.report.parts import Part, Picture, Table
-from deadzone.workflows.report.tables import with_places
-from deadzone.workflows.report.wording import percent
+from deadzone.workflows.wording import percent, with_places
 
 TARGETS_SHOWN = 10
 HEADINGS = {
@@ -33,13 +33,12 @@ APPLICABILITY = Picture(
 
 def map_parts(folder: RunFolder, models: list[str]) -> list[Part]:
     """For each model its map, the spread of its ranks, and its best new targets."""
-    targets = pd.read_csv(folder.path / "targets.csv", converters={"model": str})
+    targets = read_targets(folder, models)
     parts: list[Part] = [APPLICABILITY]
     for name in models:
         spread = f"How much each cell's percentile under '{name}' varies between refits."
         parts += [Picture(figure_name(name), f"The map of '{name}'."), Picture(f"spread_{file_stem(name)}", spread)]
-        # A name that a spreadsheet would take for a formula is written behind a quote.
-        if len(own := targets[targets["model"].isin([name, f"'{name}"]) & (targets["status"] == "new")]):
+        if len(own := targets[(targets["model"] == name) & (targets["status"] == "new")]):
             parts.append(_target_table(name, own))
     return parts
 
@@ -59,5 +58,8 @@ def _target_table(model: str, targets: pd.DataFrame) -> Table:
         if name in targets.dropna(axis=1, how="all")
     }
     shown = with_places(targets[list(HEADINGS)], ["peak_x", "peak_y"]).rename(columns=HEADINGS).assign(**shares)
-    agreeing = ". A refit agrees if it keeps the peak in the top ground." * (SHARES["peak_in_top"] in shares)
-    return Table(f"New targets of '{model}'{agreeing}", shown, "targets.csv, targets.gpkg", TARGETS_SHOWN)
+    remarks = ["A refit agrees if it keeps the peak in the top ground."] * (SHARES["peak_in_top"] in shares)
+    if count := tied_for_first(targets):
+        remarks.append(f"The first {count} have the same peak score, so only size ranks them.")
+    caption = " ".join([f"New targets of '{model}'{'.' * bool(remarks)}", *remarks])
+    return Table(caption, shown, "targets.csv, targets.gpkg", TARGETS_SHOWN)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from importlib.metadata import version
 from typing import TYPE_CHECKING
 
-from deadzone.workflows.report.wording import counted, length
+from deadzone.workflows.wording import counted, length
 
 if TYPE_CHECKING:
     import xarray as xr

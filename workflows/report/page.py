@@ -34,7 +34,7 @@ def write_report(folder: RunFolder, results: Results, study: Path) -> Results:
             page = page_html(study.stem, account, [section for section in made if section.parts], folder.path)
             draft.write_bytes(page.encode())
     findings = (folder.path / FINDINGS).read_text("utf-8").splitlines()
-    return Results(notes=[*findings, f"The report: {folder.path / PAGE}"])
+    return Results(notes=[*findings, f"The report: {folder.path / PAGE}"], findings=findings)
 
 
 def _account(folder: RunFolder, study: Path) -> Account:

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from deadzone.storage.runs import RunFolder
-from deadzone.workflows.figures import figure
+from deadzone.workflows.figures import PAGE_WIDTH, figure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.lines import Line2D
 
-PAGE_WIDTH = 7.0  # inches, as are the lengths below
+# In inches.
 LEFT, RIGHT, BOTTOM, ACROSS, DOWN, LEGEND_ROW, LETTER = 0.62, 0.15, 0.52, 0.16, 0.3, 0.19, 0.075
 WIDEST_PANEL = 3.1
 Key = tuple[str, dict[str, Any]]  # a legend's label, and the look of its line

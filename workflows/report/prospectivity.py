@@ -16,10 +16,10 @@ from deadzone.workflows.report.findings import FEWEST_NEGATIVES, Findings
 from deadzone.workflows.report.methods import LEAVE_PAIR_OUT, prospectivity_methods
 from deadzone.workflows.report.parts import Account, Part, Picture, Section
 from deadzone.workflows.report.validated import ValidatedRun
-from deadzone.workflows.report.wording import counted, length
 from deadzone.workflows.study import read_toml
 from deadzone.workflows.validation.auc_figures import draw_curves
 from deadzone.workflows.validation.auc_tables import long_table
+from deadzone.workflows.wording import counted, length
 
 REPLACED = ("Best new targets", "AUC lost without")
 DRAWS = Picture(

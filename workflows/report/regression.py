@@ -11,14 +11,14 @@ import xarray as xr
 from deadzone.storage.runs import RunFolder
 from deadzone.tasks.decisions.blocks import block_p_value, spatial_blocks
 from deadzone.tasks.geodesy import Ground
-from deadzone.workflows.regression.observations import gaps_between
 from deadzone.workflows.regression.tables import summary
 from deadzone.workflows.report.error_figure import draw_errors
 from deadzone.workflows.report.methods import MORAN_BOOSTING, regression_methods
 from deadzone.workflows.report.parts import Account, Part, Picture, Section, Table
-from deadzone.workflows.report.wording import length, listed, with_interval
+from deadzone.workflows.wording import length, listed, with_interval
 
 LEVEL = 0.05
+SLIGHT_BIAS = 0.1  # of the MAE
 SIGNIFICANT_Z = 1.96
 HEADINGS = {"rmse": "RMSE", "mae": "MAE"}
 FORMATS = {
@@ -45,7 +45,7 @@ def account(folder: RunFolder, study: Path) -> Account:
     parts, coords = dataset["row_split"].values, np.column_stack([dataset["x"], dataset["y"]])
     ground = Ground.at(coords, None if dataset.crs == "local" else dataset.crs)
     test, train = dataset.sel(split="test").isel(row=parts == "test"), parts == "train"
-    gaps = gaps_between(coords[train], coords[parts == "test"], ground)
+    gaps = ground.gaps(coords[train], coords[parts == "test"])
     draw_errors(test, gaps, folder)
     tables: list[Part] = [Table(title, _formatted(frame)) for title, frame in summary(dataset).tables.items()]
     by_distance = [Picture("error_by_gap", BY_GAP), Picture("error_by_distance", BY_RADIUS), *tables[2:]]
@@ -91,7 +91,28 @@ def _findings(test: xr.Dataset, training_mean: float, blocks: list[np.ndarray], 
     tied, beaten = ([other for other in worse if worse[other] == verdict] for verdict in (False, True))
     ranking = [f"The data cannot tell '{name}' apart from {listed(tied, 'or')}."] if tied else []
     ranking += [f"'{name}' is clearly better than {listed(beaten)}."] if beaten else []
-    return [sentence for sentence in (*said, " ".join(ranking), _pattern(best), _distance(best, gaps)) if sentence]
+    said += [" ".join(ranking), _bias(best, blocks), _coverage(test), _pattern(best), _distance(best, gaps)]
+    return [sentence for sentence in said if sentence]
+
+
+def _bias(best: xr.Dataset, blocks: list[np.ndarray]) -> str:
+    errors = best["prediction"].values - best["truth"].values
+    if block_p_value(errors, blocks) >= LEVEL or abs(errors.mean()) < SLIGHT_BIAS * best["mae"]:
+        return ""
+    return (
+        f"'{best['model'].item()}' is too {'high' if errors.mean() > 0 else 'low'} by {abs(errors.mean()):.3g} on "
+        "average, across the area. The test rows differ from the training rows, as after a drift in time."
+    )
+
+
+def _coverage(test: xr.Dataset) -> str:
+    """Of intervals that fall short by over two standard errors."""
+    wanted, held = test.attrs["coverage"], test["interval_coverage"].to_series()
+    short = held[held < wanted - 2 * np.sqrt(wanted * (1 - wanted) / test.sizes["row"])]
+    return " ".join(
+        f"The {wanted:.0%} intervals of '{name}' hold only {share:.0%} of the test rows."
+        for name, share in short.items()
+    )
 
 
 def _pattern(best: xr.Dataset) -> str:

@@ -13,8 +13,8 @@ from deadzone.workflows.report.findings import ground_names
 from deadzone.workflows.report.ground_figures import shown_radii
 from deadzone.workflows.report.parts import Part, Table
 from deadzone.workflows.report.validated import ValidatedRun
-from deadzone.workflows.report.wording import length, p_value, percent, with_interval
 from deadzone.workflows.validation.auc_tables import FOOTNOTE, summary
+from deadzone.workflows.wording import length, p_value, percent, with_interval, with_places
 
 MOST_ROWS = 20
 
@@ -135,9 +135,3 @@ def importance_tables(run: ValidatedRun) -> list[Part]:
 def _lead(difference: float, p: float) -> str:
     test = "" if np.isnan(p) else f" (p {'' if p < 0.001 else '= '}{p_value(p)})"
     return "–" if np.isnan(difference) else f"{difference:z.3f}{test}".replace("-", "−")
-
-
-def with_places(table: pd.DataFrame, axes: list[str]) -> pd.DataFrame:
-    """Coordinates to a metre or so, without thousands marks, so that they can be pasted into a GIS."""
-    decimals = 5 if not (table[axes].abs() > 360).any(axis=None) else 0
-    return table.assign(**{axis: table[axis].map(f"{{:.{decimals}f}}".format) for axis in axes})

@@ -9,8 +9,8 @@ import xarray as xr
 
 from deadzone.storage.runs import RunFolder
 from deadzone.tasks.decisions.reach import Reach
-from deadzone.workflows.figures import COLOURS, MARKERS, figure
-from deadzone.workflows.report.panels import PAGE_WIDTH, Frame, Key, handles, panels, shortened
+from deadzone.workflows.figures import CHANCE, HOLLOW, PAGE_WIDTH, figure, length_unit, line_look, model_looks
+from deadzone.workflows.report.panels import Frame, Key, handles, panels, shortened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,24 +21,10 @@ SCHEMES = {
     "kfold-pooled": "k-fold, pooled",
     "kfold-averaged": "k-fold, averaged",
 }
-CHANCE: dict[str, Any] = {"color": "0.45", "linewidth": 0.8, "linestyle": ":"}
-BASELINE: dict[str, Any] = {"color": "0.4", "linestyle": "--", "marker": "X"}
 CONTROL: dict[str, Any] = {"color": "black", "linestyle": "--", "linewidth": 1}
-HOLLOW: dict[str, Any] = {"markerfacecolor": "white", "markersize": 5, "linestyle": "none"}
 BAND: dict[str, Any] = {"color": "0.85", "linewidth": 7, "solid_capstyle": "butt"}
 BARS = 24
 MOST_BANDS = 4
-
-
-def length_unit(radii: np.ndarray) -> tuple[str, float]:
-    return ("km", 1000.0) if radii.max() >= 1000 else ("m", 1.0)
-
-
-def model_looks(dataset: xr.Dataset) -> dict[str, dict[str, Any]]:
-    """Each model's line, the same in every figure."""
-    names = dataset["model"].values.tolist()
-    baselines = dataset["baseline"].values if "baseline" in dataset else [False] * len(names)
-    return {name: BASELINE if baselines[at] else _look(at) for at, name in enumerate(names)}
 
 
 def draw_curves(dataset: xr.Dataset, folder: RunFolder, reach: Reach, ground: str) -> None:
@@ -73,7 +59,7 @@ def _by_model(dataset: xr.Dataset, folder: RunFolder, reach: Reach, ground: str)
 
 def _by_scheme(dataset: xr.Dataset, folder: RunFolder) -> None:
     models, radii = dataset["model"].values.tolist(), dataset["radius"].values
-    looks = {scheme: _look(list(SCHEMES).index(scheme)) for scheme in dataset["scheme"].values.tolist()}
+    looks = {scheme: line_look(list(SCHEMES).index(scheme)) for scheme in dataset["scheme"].values.tolist()}
     keys = [(SCHEMES[scheme], look) for scheme, look in looks.items()]
     keys += [("Rows removed at random", CONTROL)] * ("control_auc" in dataset)
     (unit, metres), lowest = length_unit(radii), _lowest(dataset)
@@ -86,10 +72,6 @@ def _by_scheme(dataset: xr.Dataset, folder: RunFolder) -> None:
                 axes.plot(radii / metres, dataset["control_auc"].sel(model=name).values, zorder=4, **CONTROL)
             _frame(axes, radii.max() / metres or 1, lowest)
             axes.locator_params(nbins=4)
-
-
-def _look(position: int) -> dict[str, Any]:
-    return {"color": COLOURS[position % len(COLOURS)], "marker": MARKERS[position % len(MARKERS)]}
 
 
 def _curve(axes: Axes, curve: xr.Dataset, look: dict[str, Any], shade: float) -> None:

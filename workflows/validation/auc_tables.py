@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from deadzone.workflows.figures import length_unit
 from deadzone.workflows.results import Results
 from deadzone.workflows.validation.auc import FIGURES
-from deadzone.workflows.validation.auc_figures import length_unit
 
 FOOTNOTE = "* Some pairs were skipped. Clustered deposits go first, so do not quote these figures."
 

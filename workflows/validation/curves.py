@@ -25,7 +25,14 @@ from deadzone.workflows.study import Study
 from deadzone.workflows.validation.analyses import Analyses
 from deadzone.workflows.validation.auc import AucPlan, Contender
 from deadzone.workflows.validation.auc_tables import csv_tables, summary
-from deadzone.workflows.validation.models import StudyModel, check_leaks, coordinates_only, study_models, study_radii
+from deadzone.workflows.validation.models import (
+    StudyModel,
+    check_leaks,
+    check_radii,
+    coordinates_only,
+    study_models,
+    study_radii,
+)
 from deadzone.workflows.validation.outcome_store import DETAIL, write_outcomes
 
 BASELINE = "coordinates"
@@ -42,7 +49,7 @@ class ValidationPlan:
     @classmethod
     def of(cls, samples: LabelledSamples, study: Study, path: Path) -> ValidationPlan:
         models, settings = study_models(samples, study, path), study.validation
-        remarks = check_leaks(samples, study, models)
+        remarks = check_leaks(samples, study, models) + check_radii(samples, study)
         for remark in remarks:
             logging.getLogger("deadzone").warning(remark)
         contenders = {

@@ -13,7 +13,7 @@ from sklearn.base import clone
 
 from deadzone.deploy.choice import choose_workers
 from deadzone.errors import InputError, suggestion
-from deadzone.tasks.geodesy import Ground, as_coordinates
+from deadzone.tasks.geodesy import Ground, as_coordinates, look_like_degrees
 from deadzone.tasks.learners.catalogue import check_estimator
 from deadzone.tasks.learners.scoring import settings_named
 from deadzone.tasks.validation.arguments import as_groups, as_labels, as_radii, check_lengths, is_regression
@@ -55,6 +55,7 @@ def evaluate(
 
     `models` is a scikit-learn estimator, or a dict of them by name. `X` is used as given. `coords` has
     the columns x and y: in `crs`, with radii in metres, or else planar and in the unit of the radii.
+    GeoPandas points bring their own CRS.
 
     With two classes in `y`, the result has `auc`, `pairs_scored`, `pairs_skipped` and `train_rows` by `model`
     and `radius`. The `scheme` is "lpo" (the default, on at most `pairs` pairs), "loo", "kfold-pooled" or
@@ -68,7 +69,8 @@ def evaluate(
     The work is done in this process, unless a Dask `client` is given.
     """
     named = dict(models) if isinstance(models, Mapping) else {type(models).__name__: models}
-    features, xy, distances = _as_features(X), as_coordinates(coords), as_radii(radii)
+    features, distances = _as_features(X), as_radii(radii)
+    xy, crs = _places(coords, crs, distances)
     check_lengths(X=features, y=y, coords=xy, groups=groups)
     _check_counts(pairs=(pairs, 1), folds=(folds, 2), points=(points, 1), seed=(seed, 0), models=(len(named), 1))
     regression = is_regression(y)
@@ -114,6 +116,19 @@ def _candidates(name: str, model: Any, regression: bool) -> dict[str, Any]:
     except InputError as error:
         raise InputError(f"Model '{name}': {error}") from None
     return candidates
+
+
+def _places(coords: Any, crs: Any, radii: list[float]) -> tuple[np.ndarray, Any]:
+    if hasattr(coords, "get_coordinates"):
+        if not (coords.geom_type == "Point").all():
+            raise InputError("coords holds shapes that are not single points. Give each sample one point.")
+        return as_coordinates(coords.get_coordinates()), coords.crs if crs is None else crs
+    xy, named = as_coordinates(coords), str(getattr(coords, "columns", [""])[0]).casefold().startswith(("lon", "lng"))
+    if crs is None and named and look_like_degrees(xy) and radii[-1] > np.linalg.norm(np.ptp(xy, axis=0)):
+        raise InputError(
+            f'coords are degrees, and a radius of {radii[-1]:g} covers them all. For metres, add crs="EPSG:4326".'
+        )
+    return xy, crs
 
 
 def _as_features(X: Any) -> Any:

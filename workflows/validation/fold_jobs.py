@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from deadzone.errors import first_few
 from deadzone.storage.journal import Journal
 from deadzone.storage.keys import content_key
 from deadzone.tasks.learners.refit import Refit
@@ -39,9 +40,8 @@ class FoldJob(Job):
         return b"".join(payload for _, _, payload in journal.blocks(self.search.key)) if self.search else b""
 
     def describe(self, unit: int) -> str:
-        rows = self.work.folds.tests(unit)
-        tested = ", ".join(map(str, rows[:5])) + ", ..." * (len(rows) > 5)
-        return f"{super().describe(unit)} (testing sample{'s' * (len(rows) > 1)} {tested}, counted from 0)"
+        rows = self.work.folds.tests(unit).tolist()
+        return f"{super().describe(unit)} (testing sample{'s' * (len(rows) > 1)} {first_few(rows)}, counted from 0)"
 
     def records(self, journal: Journal) -> np.ndarray:
         """Folds that are not done yet appear as skipped."""

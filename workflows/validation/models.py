@@ -22,6 +22,9 @@ from deadzone.tasks.validation.zones import Sites
 from deadzone.workflows.samples import LabelledSamples
 from deadzone.workflows.study import Model, Study
 from deadzone.workflows.validation.auc import Contender
+from deadzone.workflows.wording import length
+
+SLIGHT_RADIUS = 0.02  # of the usual distance to a deposit
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,18 @@ def study_radii(samples: LabelledSamples, study: Study) -> list[float]:
     return default_radii(samples.coords, samples.ground, samples.labels, evidence)
 
 
+def check_radii(samples: LabelledSamples, study: Study) -> list[str]:
+    """A remark on radii that seem to be meant as kilometres."""
+    largest = max(study.validation.radii or [0])
+    usual = np.median(samples.ground.gaps(samples.coords[samples.labels], samples.coords[~samples.labels]))
+    if not 0 < largest < SLIGHT_RADIUS * usual:
+        return []
+    return [
+        f"The largest radius is {length(largest, True)}, and half of the negatives lie over {length(usual)} from a "
+        f'deposit. Plain numbers are metres: for kilometres, write "{largest:g} km".'
+    ]
+
+
 def coordinates_only(samples: LabelledSamples) -> Contender:
     """What location alone earns: the share of deposits among the nearest samples."""
     estimator = build_estimator("knn", {"n_neighbors": _neighbours(len(samples.labels))})
@@ -87,7 +102,7 @@ def check_leaks(samples: LabelledSamples, study: Study, models: dict[str, StudyM
                 "another name or a distance to the known deposits does that, and gives an AUC of 1 that means nothing."
             )
             if name not in named or column.nunique() == 2:
-                raise InputError(f"{remark} Leave it out of `features`.")
+                raise InputError(f"{remark} Leave it out of the features.")
             remarks.append(remark)
     return remarks
 

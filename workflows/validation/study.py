@@ -14,6 +14,7 @@ from deadzone.storage.keys import content_key
 from deadzone.storage.runs import RunFolder
 from deadzone.tasks.validation.leaks import looks_like_identifier
 from deadzone.workflows.executor import Executor
+from deadzone.workflows.predictions import Request
 from deadzone.workflows.progress import duration
 from deadzone.workflows.results import Results
 from deadzone.workflows.samples import LabelledSamples, open_samples, other_columns, read_features, read_groups
@@ -84,13 +85,12 @@ def prepare(path: Path) -> TablePlan:
     return TablePlan(ValidationPlan.of(samples, study, path), notes)
 
 
-def predict(folder: RunFolder, inputs: list[Path], out: Path, model: str | None, executor: Executor) -> Results:
+def predict(folder: RunFolder, request: Request, executor: Executor) -> Results:
     raise InputError(f"{folder.path} validated a table and made no map. To predict, add [evidence] to its study.")
 
 
 def _default_features(table: Table, section: Samples, study: Study) -> tuple[list[str], list[str]]:
-    ready = [name for model in study.models if model.type == "layer" for name in model.features or ()]
-    names = other_columns(table, [section.x, section.y, section.label, section.group, *ready])
+    names = other_columns(table, section, study.ready_maps)
     numbered = [name for name in names if table.is_numeric(name) and looks_like_identifier(name, table.numbers(name))]
     features = [name for name in names if name not in numbered]
     notes = [f"Features: {', '.join(features)}."]

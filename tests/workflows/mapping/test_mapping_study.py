@@ -160,7 +160,7 @@ def test_check_sums_up_the_many_rows_of_a_regional_file(tmp_path):
     places = pd.DataFrame(cell_xy([5, 5, 9, *range(100, 130)], 5 * np.ones(33)), columns=["x", "y"])
     places.to_csv(tmp_path / "in/deposits.csv", index=False)
     assert deadzone.check(study).tables["Rows merged or left out"].to_numpy().tolist() == [
-        ["left out", "outside the grid", 30, "5, 6, 7, 8, 9, 10, ..."],
+        ["left out", "outside the grid", 30, "5, 6, 7, 8, 9 and 25 more"],
         ["merged", "shares cells with another deposit", 1, "3"],
     ]
 

@@ -201,8 +201,18 @@ def test_names_stay_text_in_a_spreadsheet_and_a_notebook(skilled):
         cells = set(pd.read_csv(skilled.path / name).iloc[:, 0])
         assert cells & {f"'{MODEL}", f"'{FEATURE}"} and not cells & {MODEL, FEATURE}
     shown = skilled._repr_html_()
-    assert MODEL in unescape(shown) and "<img" not in shown and "<script" not in shown
+    assert MODEL in unescape(shown) and shown.count("<img") == 1 and "<script" not in shown
     assert shown.count("<table") == len(skilled.tables)
+
+
+def test_results_lead_with_the_findings_print_as_text_and_stand_for_their_folder(skilled):
+    shown = unescape(skilled._repr_html_())
+    assert shown.index(skilled.findings[0]) < shown.index("<img") < shown.index("<table") < shown.index("The report:")
+    assert skilled.findings[0] in repr(skilled) and "DataFrame" not in repr(skilled)
+    assert "auc" in skilled and "targets" not in skilled
+    assert deadzone.status(skilled).notes == ["Finished."]
+    largest = float(skilled["radius"][-1])
+    assert missed_deposits(skilled, f"{largest / 1000} km").equals(missed_deposits(skilled, largest))
 
 
 def test_mistaken_calls_say_what_to_give(skilled, regressed):

@@ -1,9 +1,13 @@
-"""Numbers and names as a sentence has them."""
+"""Numbers and names as a sentence or a table has them."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def length(metres: float, exact: bool = False) -> str:
@@ -36,3 +40,9 @@ def with_interval(value: float, low: float, high: float, form: str = ".2f") -> s
 
 def p_value(p: float) -> str:
     return "–" if math.isnan(p) else "< 0.001" if p < 0.001 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}"
+
+
+def with_places(table: pd.DataFrame, axes: list[str]) -> pd.DataFrame:
+    """Coordinates to a metre or so, without thousands marks, so that they can be pasted into a GIS."""
+    decimals = 5 if not (table[axes].abs() > 360).any(axis=None) else 0
+    return table.assign(**{axis: table[axis].map(f"{{:.{decimals}f}}".format) for axis in axes})
