@@ -16,9 +16,9 @@ from deadzone import KrigingBoostRegressor
 from deadzone.storage.journal import Journal
 from deadzone.tasks.geodesy import Ground
 from deadzone.workflows.executor import Executor
-from deadzone.workflows.regression.models import Recipe
+from deadzone.workflows.regression.models import ModelRecipe
 from deadzone.workflows.regression.observations import Rows
-from deadzone.workflows.regression.tuning import Search
+from deadzone.workflows.regression.tuning import TrialSearch
 
 DATA = SHARED / "data"
 COVERAGES = (0.5, 0.8, 0.9, 0.95)
@@ -91,8 +91,8 @@ def best_gpboost(parts, coords, crs, rates):
 
 
 def tuned_lightgbm(parts, coords, crs):
-    recipe = Recipe("lightgbm", {}, list(coords), list(parts[0][0].columns), crs or "local", 0)
-    search, journal = Search.of("lightgbm", recipe, Rows(*parts[0]), Rows(*parts[1]), 20), Journal()
+    recipe = ModelRecipe("lightgbm", {}, list(coords), list(parts[0][0].columns), crs or "local", 0)
+    search, journal = TrialSearch.of("lightgbm", recipe, Rows(*parts[0]), Rows(*parts[1]), 20), Journal()
     Executor(journal).run([search], "Tuning")
     return search.best(journal)[1].fit(Rows(*parts[0])).predict(parts[2][0])
 

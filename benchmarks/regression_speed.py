@@ -1,13 +1,12 @@
-"""The Moran boosters beside the plain ones, the diagnostics beside esda, and the memory of a large study.
+"""The Moran boosters beside the plain ones, and the memory of a large study.
 
-OMP_NUM_THREADS=1 python benchmarks/regression_speed.py [boosters] [diagnostics] [memory]
+OMP_NUM_THREADS=1 python benchmarks/regression_speed.py [boosters] [memory]
 """
 
 import resource
 import subprocess
 import sys
 import tempfile
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -41,28 +40,6 @@ def boosters():
             print(f"{table.name}, {Moran.__name__}: {ours:.3f} s against {theirs:.3f} s, {ours / theirs:.2f} times")
 
 
-def esda_share(values, coords):
-    """One of the ten repeats."""
-    from esda import Moran_Local
-    from libpysal.weights import KNN
-
-    with warnings.catch_warnings(action="ignore"):
-        return np.mean(2 * Moran_Local(values, KNN(coords, 10), keep_simulations=False, seed=0).p_sim <= 0.05)
-
-
-def diagnostics():
-    X, y = TABLES["lucas_county"].parts()[0]
-    coords = X[["x", "y"]].to_numpy()
-    esda_share(y[:99], coords[:99]), deadzone.diagnose(y[:99], coords[:99])  # imports and compiling
-    for rows in (1500, 15_000):
-        found, ours = cpu_seconds(deadzone.diagnose, y[:rows], coords[:rows])
-        share, theirs = cpu_seconds(esda_share, y[:rows], coords[:rows])
-        print(
-            f"{rows:,} rows: {ours:.2f} s for ten repeats, esda {theirs:.2f} s for one; "
-            f"significant {float(found['lisa_significant']):.3f} against {share:.3f}"
-        )
-
-
 def memory():
     """400,000 training rows, and 170,000 more with diagnostics."""
     random = np.random.default_rng(0)
@@ -82,5 +59,5 @@ def memory():
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ["boosters", "diagnostics", "memory"]:
-        {"boosters": boosters, "diagnostics": diagnostics, "memory": memory}[name]()
+    for name in sys.argv[1:] or ["boosters", "memory"]:
+        {"boosters": boosters, "memory": memory}[name]()

@@ -1,6 +1,6 @@
 """How a study scales: with workers, with the plan, with the table, and how much the driver can collect.
 
-uv run python benchmarks/scale.py [waiting] [workers] [plan] [table] [driver]
+uv run python benchmarks/scale.py [waiting] [workers] [plan] [table] [grid] [driver]
 """
 
 import subprocess
@@ -10,16 +10,13 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-import pandas as pd
 import psutil
-from folds import DATA, generated
+from inputs import DATA, MIXED, PAPERS_CELLS, SKELETON, generated, write_grids, write_study, write_table
 
 from deadzone.deploy.local import local_workers
 from deadzone.storage.journal import Journal
 from deadzone.workflows.executor import Executor
 from deadzone.workflows.jobs import Job
-
-SAMPLES = 'samples = { table = "table.parquet", x = "x", y = "y", label = "label" }\n'
 
 
 def measured(study, out, *options):
@@ -36,12 +33,10 @@ def measured(study, out, *options):
     return time.perf_counter() - began, peaks.pop(driver.pid), max(peaks.values(), default=0)
 
 
-def study_of(folder, rows, positives, settings):
-    X, y, coords, _ = generated(rows, 7, positives, seed=0)
-    table = pd.DataFrame(X).add_prefix("e").assign(x=coords[:, 0], y=coords[:, 1], label=y)
-    table.to_parquet(folder / "table.parquet")
-    (folder / "study.toml").write_text(SAMPLES + settings)
-    return folder / "study.toml"
+def study_of(folder, rows, positives, kind, **validation):
+    samples = write_table(folder / "table.csv", *generated(rows, 7, positives, seed=0)[:3])
+    validation |= {"schemes": ["lpo"], "baseline": False}
+    return write_study(folder / "study.toml", samples=samples, validation=validation, models=[{"type": kind}])
 
 
 def waiting(folder):
@@ -62,8 +57,7 @@ def workers(folder):
 
 
 def plan(folder):
-    settings = f'pairs = 2_000_000, radii = {list(range(0, 5000, 100))}, schemes = ["lpo"], baseline = false'
-    study = study_of(folder, 3000, 1000, f'validation = {{ {settings} }}\nmodels = [{{ type = "ridge" }}]')
+    study = study_of(folder, 3000, 1000, "ridge", pairs=2_000_000, radii=list(range(0, 5000, 100)))
     seconds, driver, _ = measured(study, folder / "run")
     print(f"100 million folds: {seconds:.0f} s, driver {driver:.0f} MiB")
     began = time.perf_counter()
@@ -74,10 +68,17 @@ def plan(folder):
 
 def table(folder):
     for kind, pairs in ("ridge", 50_000), ("knn", 50_000), ("logistic", 50_000), ("forest", 100):
-        settings = f'radii = ["5 km"], schemes = ["lpo"], pairs = {pairs}, baseline = false'
-        study = study_of(folder, 100_000, 500, f'validation = {{ {settings} }}\nmodels = [{{ type = "{kind}" }}]')
+        study = study_of(folder, 100_000, 500, kind, pairs=pairs, radii=[5000])
         seconds, driver, worker = measured(study, folder / kind)
         print(f"100,000 rows, {pairs} pairs, {kind}: {seconds:.0f} s, driver {driver:.0f} MiB, worker {worker:.0f} MiB")
+
+
+def grid(folder):
+    for cells in PAPERS_CELLS, 10 * PAPERS_CELLS:
+        write_grids(inputs := folder / str(cells), MIXED, cells)
+        study = write_study(inputs / "study.toml", evidence={"layers": ["*.tif"]}, **SKELETON)
+        seconds, driver, worker = measured(study, inputs / "run")
+        print(f"{cells:,} cells to targets: {seconds:.1f} s, driver {driver:.0f} MiB, worker {worker:.0f} MiB")
 
 
 def driver(folder, tasks=5000):
@@ -95,8 +96,7 @@ def driver(folder, tasks=5000):
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ["waiting", "workers", "plan", "table", "driver"]:
-        with tempfile.TemporaryDirectory() as scratch:
-            {"waiting": waiting, "workers": workers, "plan": plan, "table": table, "driver": driver}[name](
-                Path(scratch)
-            )
+    for timing in waiting, workers, plan, table, grid, driver:
+        if timing.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            with tempfile.TemporaryDirectory() as scratch:
+                timing(Path(scratch))
