@@ -8,7 +8,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-SECONDS_WORTH_REPEATING = 2
+SECONDS_WORTH_REPEATING = 5
 
 
 @dataclass(frozen=True)
@@ -20,10 +20,10 @@ class Row:
     peer: float
 
 
-def seconds(function, saved=lambda result: 0):
-    """Of `function(a new folder)`. A short call may be mostly imports, so it gets the best of three."""
+def seconds(function, repeats, saved=lambda result: 0):
+    """The least time of `function(a new folder)`, with the seconds that its result says it `saved`."""
     times = []
-    while len(times) < 3 and sum(taken for taken, _ in times) < SECONDS_WORTH_REPEATING:
+    while len(times) < repeats and sum(taken for taken, _ in times) < SECONDS_WORTH_REPEATING:
         with tempfile.TemporaryDirectory() as out:
             began = time.perf_counter()
             result = function(Path(out))
@@ -40,13 +40,14 @@ def launch(*arguments):
 
 
 def in_python(feature, size, call, script, *arguments):
+    """A short call may be mostly imports, so it gets the best of three."""
     return Row(
-        feature, size, "Python", seconds(call), seconds(lambda out: script(out, *arguments), lambda saved: saved)
+        feature, size, "Python", seconds(call, 3), seconds(lambda out: script(out, *arguments), 3, lambda saved: saved)
     )
 
 
 def as_commands(feature, size, command, script, *arguments):
     """`command(out)` gives deadzone's arguments."""
     names, given = (script.__module__, script.__name__), json.dumps(arguments, default=str)
-    ours = seconds(lambda out: launch("deadzone", *command(out)))
-    return Row(feature, size, "command", ours, seconds(lambda out: launch("plain", *names, out, given), float))
+    ours = seconds(lambda out: launch("deadzone", *command(out)), 1)
+    return Row(feature, size, "command", ours, seconds(lambda out: launch("plain", *names, out, given), 1, float))

@@ -9,6 +9,7 @@ import time
 
 def in_part(function, part, whole):
     """The seconds saved by calling `function(part)` where the job is `whole` units."""
+    function(part)  # a first call may be slow, which the rest would not be
     began = time.perf_counter()
-    function(min(part, whole))
-    return (time.perf_counter() - began) * max(whole / part - 1, 0)
+    function(part)
+    return (time.perf_counter() - began) * (whole / part - 2)

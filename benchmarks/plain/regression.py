@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from plain import in_part
 
@@ -16,13 +17,12 @@ def diagnose(out, table):
 
 
 def pattern(values, coords):
-    """One of the ten repeats of the permutation test."""
+    """Two of the ten repeats of the permutation test."""
     from esda import Moran, Moran_Local
     from libpysal.weights import KNN
 
     with warnings.catch_warnings(action="ignore"):
         Moran(values, weights := KNN(coords, 10), permutations=0)
-        Moran_Local(values[:50], KNN(coords[:50], 10), keep_simulations=False)  # compiles
         return in_part(lambda _: Moran_Local(values, weights, keep_simulations=False, seed=0), 1, REPEATS)
 
 
@@ -46,7 +46,7 @@ def moran_objective(y, coords, n_neighbors, moran_weight):
 
 
 def study(out, table, trials):
-    """Optuna's loop over the very `trials` that deadzone ran, the best one's diagnostics, and its cluster map."""
+    """Optuna's loop over the very `trials` that deadzone ran, and a map of errors. A lone trial gets diagnostics."""
     from lightgbm import LGBMRegressor
     from matplotlib.figure import Figure
 
@@ -60,7 +60,8 @@ def study(out, table, trials):
         if "moran_weight" in params:
             loss = params.pop("n_neighbors"), params.pop("moran_weight")
             params["objective"] = moran_objective(y[train] - mean, coords[train], *loss)
-        return LGBMRegressor(**params).fit(frame[train], y[train] - mean)
+        with threadpool_limits(1, "blas"):  # whose threads would fight LightGBM's
+            return LGBMRegressor(**params).fit(frame[train], y[train] - mean)
 
     def error(trial):
         for name in (params := trials[trial.number]):
@@ -80,4 +81,5 @@ def study(out, table, trials):
     for axes, values in zip(figure.subplots(2), (y, np.abs(predicted - y)), strict=True):
         axes.scatter(*coords[test].T, s=2, c=values[test])
     figure.savefig(out / "clusters.png", dpi=200)
-    return sum(pattern(values[rows], coords[rows]) for values in (y, abs(predicted - y)) for rows in (validation, test))
+    fields = [y, abs(predicted - y)] * (len(trials) == 1)
+    return sum(pattern(values[rows], coords[rows]) for values in fields for rows in (validation, test))

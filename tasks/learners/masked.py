@@ -1,4 +1,4 @@
-"""SIMD passes over the int32 values that a bit set picks. Values are padded to 64 for each word of the set."""
+"""SIMD passes over the values that a bit set picks. Values are padded to 64 for each word of the set."""
 
 from typing import Any
 
@@ -15,7 +15,7 @@ VALUES, FLAGS = ir.VectorType(ir.IntType(32), WORD), ir.VectorType(ir.IntType(1)
 
 
 def _summary(typing: Any, values: Any, bits: Any, words: Any) -> Any:
-    """The least, the greatest and the sum of the members' values. One that is not used costs nothing."""
+    """The least, the greatest and the sum of the members' int32 values. One that is not used costs nothing."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         def extreme(order: str) -> Any:
@@ -40,17 +40,19 @@ def _at_most(typing: Any, values: Any, word: Any, limit: Any) -> Any:
     """One word of the set of the values that do not pass `limit`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first = builder.insert_element(VALUES(None), arguments[2], ir.IntType(32)(0))
+        first = builder.insert_element(ir.VectorType(arguments[2].type, WORD)(None), arguments[2], ir.IntType(32)(0))
         limits = builder.shuffle_vector(first, first, VALUES([0] * WORD))
         found = _load(builder, context.make_array(values)(context, builder, arguments[0]), arguments[1])
-        return builder.bitcast(builder.icmp_signed("<=", found, limits), ir.IntType(WORD))
+        compare = builder.fcmp_ordered if values.dtype in types.real_domain else builder.icmp_signed
+        return builder.bitcast(compare("<=", found, limits), ir.IntType(WORD))
 
-    return types.uint64(values, types.intp, types.int32), generate
+    return types.uint64(values, types.intp, values.dtype), generate
 
 
 def _load(builder: Any, array: Any, word: Any) -> Any:
-    address = builder.gep(builder.bitcast(array.data, VALUES.as_pointer()), [word], source_etype=VALUES)
-    return builder.load(address, align=4, typ=VALUES)
+    lanes = ir.VectorType(array.data.type.pointee, WORD)
+    address = builder.gep(builder.bitcast(array.data, lanes.as_pointer()), [word], source_etype=lanes)
+    return builder.load(address, align=4, typ=lanes)
 
 
 summary: Any = intrinsic(_summary)

@@ -1,76 +1,82 @@
-"""The scores of many trees over a map. The next cell mostly falls in the same leaves, so few trees are walked again."""
+"""The scores of many trees over a map.
+
+Neighbouring cells mostly take the same turns, so 64 of them go down the trees together, as the bits of one word.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from deadzone.tasks.compiled import compiled
+from deadzone.tasks.learners.masked import WORD, at_most
+from deadzone.tasks.validation.bitsets import ONE
 
 if TYPE_CHECKING:
     from deadzone.tasks.encoding import Encoding
-    from deadzone.tasks.mapping.tree_tables import Tree
+    from deadzone.tasks.mapping.tree_tables import Ensemble
 
-# A leaf has the feature -1, and its value as its threshold.
-NODE = np.dtype([("threshold", "f8"), ("feature", "i4"), ("left", "u4"), ("right", "u4"), ("parent", "u4")])
-WHOLE = 2.0**40  # values are counted in whole numbers, so that a running total never drifts
+LEAF = -1
 
 
 @dataclass(frozen=True)
 class ForestScorer:
     encoding: Encoding
-    nodes: np.ndarray
+    links: np.ndarray  # [node, feature | left | right]; a leaf has the feature LEAF
+    thresholds: np.ndarray
+    values: np.ndarray
     roots: np.ndarray
-    divisor: int  # of the sum of the leaves
-    precision: type  # in which the library compares values
+    finish: Callable[[np.ndarray], np.ndarray]
 
     @classmethod
-    def of(cls, encoding: Encoding, trees: Sequence[Tree], divisor: int, precision: type) -> ForestScorer:
-        starts = np.cumsum([0, *(len(tree.left) for tree in trees)])
-        nodes = np.zeros(starts[-1], NODE)
-        for root, tree in zip(starts, trees, strict=False):
-            own, splits = nodes[root : root + len(tree.left)], np.flatnonzero(tree.left >= 0)
-            own["feature"], own["threshold"] = -1, tree.value
-            own["feature"][splits], own["threshold"][splits] = tree.feature[splits], tree.threshold[splits]
-            for side, children in (("left", tree.left[splits]), ("right", tree.right[splits])):
-                own[side][splits], own["parent"][children] = root + children, root + splits
-        return cls(encoding, nodes, starts[:-1].astype(np.uint32), divisor, precision)
+    def of(cls, encoding: Encoding, ensemble: Ensemble) -> ForestScorer:
+        sizes = [len(tree.left) for tree in ensemble.trees]
+        roots = np.cumsum(sizes) - sizes
+        feature, exact, left, right, values = map(np.concatenate, zip(*ensemble.trees, strict=True))
+        offsets = np.repeat(roots, sizes)
+        links = np.column_stack([np.where(left < 0, LEAF, feature), left + offsets, right + offsets]).astype(np.int32)
+        rounded = exact.astype(ensemble.precision)
+        thresholds = np.where(rounded > exact, np.nextafter(rounded, -np.inf), rounded)
+        return cls(encoding, links, thresholds, values.astype(float), roots, ensemble.finish)
 
     def __call__(self, columns: Mapping[str, np.ndarray]) -> np.ndarray:
-        X = self.encoding.matrix(columns).astype(self.precision, copy=False).astype(float, order="C", copy=False)
-        return _scores(X, self.nodes, self.roots) / self.divisor
+        X = self.encoding.matrix(columns).astype(self.thresholds.dtype, copy=False)
+        return self.finish(_sums(X, self.links, self.thresholds, self.values, self.roots))
 
 
 @compiled
-def _scores(X: np.ndarray, nodes: np.ndarray, roots: np.ndarray) -> np.ndarray:
-    """Each tree's present leaf is a box, `lows` < x <= `highs`. Only a cell outside it walks that tree."""
-    scores, trees = np.empty(len(X)), len(roots)
-    lows, highs = np.full((X.shape[1], trees), -np.inf), np.full((X.shape[1], trees), np.inf)
-    leaves, shares, left_leaf = roots.copy(), np.zeros(trees, np.int64), np.ones(trees, np.int64)
-    total = 0
-    for row in range(len(X)):
-        for feature in range(X.shape[1] if row else 0):
-            value = X[row, feature]
-            if value != X[row - 1, feature]:
-                for tree in range(trees):
-                    left_leaf[tree] |= (value <= lows[feature, tree]) | (value > highs[feature, tree])
-        for tree in range(trees):
-            if left_leaf[tree]:
-                left_leaf[tree], node = 0, leaves[tree]
-                while node != roots[tree]:
-                    node = nodes[node].parent
-                    lows[nodes[node].feature, tree], highs[nodes[node].feature, tree] = -np.inf, np.inf
-                while nodes[node].feature >= 0:
-                    split = nodes[node]
-                    if X[row, split.feature] <= split.threshold:
-                        highs[split.feature, tree], node = split.threshold, split.left
-                    else:
-                        lows[split.feature, tree], node = split.threshold, split.right
-                share = int(nodes[node].threshold * WHOLE)
-                total += share - shares[tree]
-                leaves[tree], shares[tree] = node, share
-        scores[row] = total / WHOLE
-    return scores
+def _sums(
+    X: np.ndarray, links: np.ndarray, thresholds: np.ndarray, values: np.ndarray, roots: np.ndarray
+) -> np.ndarray:
+    """All trees go level by level in one queue, so no step waits for the last, and no turn is a branch."""
+    sums, cells = np.zeros(len(X) + WORD), np.zeros(X.shape[1] * WORD, X.dtype)
+    nodes, members = np.empty(len(links) + 1, np.uint32), np.empty(len(links) + 1, np.uint64)
+    leaves = np.empty(len(links) + 1, np.uint32)  # their places in the queue
+    for start in range(0, len(X), WORD):
+        count = min(WORD, len(X) - start)
+        for cell in range(count):
+            for feature in range(X.shape[1]):
+                cells[feature * WORD + cell] = X[start + cell, feature]
+        for tree in range(len(roots)):
+            nodes[tree], members[tree] = roots[tree], ~np.uint64(0) >> np.uint64(WORD - count)
+        head, end, found = np.uint64(0), np.uint64(len(roots)), np.uint64(0)
+        while head < end:
+            node, feature = nodes[head], links[nodes[head], 0]
+            going = members[head] if feature != LEAF else np.uint64(0)
+            left = going & at_most(cells, max(feature, 0), thresholds[node])
+            nodes[end], members[end] = links[node, 1], left
+            end += np.uint64(left != 0)
+            nodes[end], members[end] = links[node, 2], going ^ left
+            end += np.uint64(going != left)
+            leaves[found] = head
+            found += np.uint64((feature == LEAF) & (values[node] != 0))
+            head += ONE
+        own = sums[start : start + WORD]
+        for leaf in leaves[:found]:
+            value, inside = values[nodes[leaf]], members[leaf]
+            for cell in range(len(own)):
+                own[cell] += value if (inside >> np.uint64(cell)) & ONE else 0.0
+    return sums[: len(X)]

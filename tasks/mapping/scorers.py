@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from deadzone.tasks.encoding import Encoding
-from deadzone.tasks.learners.boosters import LightGbm
+from deadzone.tasks.learners.boosters import LightGbm, XgBoost
 from deadzone.tasks.learners.scoring import fit, library_name, score
 from deadzone.tasks.mapping.forests import ForestScorer
 from deadzone.tasks.mapping.kernel_ridge import RbfScorer
 from deadzone.tasks.mapping.neighbours import NeighbourScorer
-from deadzone.tasks.mapping.tree_tables import forest_trees, lightgbm_trees
+from deadzone.tasks.mapping.tree_tables import forest_trees, lightgbm_trees, xgboost_trees
 
 Columns = Mapping[str, np.ndarray]
 Scorer = Callable[[Columns], np.ndarray]
@@ -27,11 +27,13 @@ def fit_scorer(estimator: Any, encoding: Encoding, columns: Any, labels: np.ndar
         case "sklearn.RidgeClassifier" | "sklearn.LogisticRegression" | "sklearn.LinearSVC":
             return Linear.of(encoding, np.ravel(fitted.coef_), float(np.ravel(fitted.intercept_)[0]))
         case "sklearn.RandomForestClassifier" | "sklearn.ExtraTreesClassifier":
-            return ForestScorer.of(encoding, forest_trees(fitted), fitted.n_estimators, np.float32)
+            return ForestScorer.of(encoding, forest_trees(fitted))
         case "lightgbm.LGBMClassifier" if LightGbm.accepts(fitted, len(labels)) and hasattr(
             fitted, "decision_function"
         ):
-            return ForestScorer.of(encoding, lightgbm_trees(fitted), 1, np.float64)
+            return ForestScorer.of(encoding, lightgbm_trees(fitted))
+        case "xgboost.XGBClassifier" if XgBoost.accepts(estimator, len(labels)):
+            return ForestScorer.of(encoding, xgboost_trees(fitted))
         case "sklearn.KernelRidge" if fitted.kernel == "rbf":
             return RbfScorer.of(encoding, fitted)
         case "sklearn.KNeighborsClassifier" if fitted.effective_metric_ == "euclidean" and fitted.weights in (

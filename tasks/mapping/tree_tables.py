@@ -1,8 +1,12 @@
 """The fitted trees of each library, in one form."""
 
+import json
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import expit, logit
 
 
 class Tree(NamedTuple):
@@ -15,16 +19,41 @@ class Tree(NamedTuple):
     value: np.ndarray
 
 
-def forest_trees(forest: Any) -> list[Tree]:
-    trees = [estimator.tree_ for estimator in forest.estimators_]
-    return [
-        Tree(each.feature, each.threshold, each.children_left, each.children_right, each.value[:, 0, 1])
-        for each in trees
+class Ensemble(NamedTuple):
+    trees: list[Tree]
+    precision: type  # in which the library compares values
+    finish: Callable[[np.ndarray], np.ndarray]  # from the sum of the leaves to the score
+
+
+def forest_trees(forest: Any) -> Ensemble:
+    trees = [
+        Tree(tree.feature, tree.threshold, tree.children_left, tree.children_right, tree.value[:, 0, 1])
+        for tree in (estimator.tree_ for estimator in forest.estimators_)
     ]
+    return Ensemble(trees, np.float32, partial(_mean, len(trees)))
 
 
-def lightgbm_trees(classifier: Any) -> list[Tree]:
-    return [_flattened(tree["tree_structure"]) for tree in classifier.booster_.dump_model()["tree_info"]]
+def lightgbm_trees(classifier: Any) -> Ensemble:
+    trees = [_flattened(tree["tree_structure"]) for tree in classifier.booster_.dump_model()["tree_info"]]
+    return Ensemble(trees, np.float64, np.asarray)
+
+
+def xgboost_trees(classifier: Any) -> Ensemble:
+    """Its values go left only below a threshold, and a leaf keeps its value in the threshold's place."""
+    trees = []
+    for tree in json.loads(classifier.get_booster().save_raw("json"))["learner"]["gradient_booster"]["model"]["trees"]:
+        conditions = np.array(tree["split_conditions"], np.float32)
+        feature, left, right = (np.array(tree[part]) for part in ("split_indices", "left_children", "right_children"))
+        trees.append(Tree(feature, np.nextafter(conditions, -np.inf), left, right, conditions))
+    return Ensemble(trees, np.float32, partial(_probability, float(classifier.intercept_[0])))
+
+
+def _mean(trees: int, sums: np.ndarray) -> np.ndarray:
+    return sums / trees
+
+
+def _probability(start: float, sums: np.ndarray) -> np.ndarray:
+    return np.asarray(expit(logit(start) + sums))
 
 
 def _flattened(root: dict[str, Any]) -> Tree:

@@ -7,6 +7,7 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import LinearSVC
+from xgboost import XGBClassifier
 
 from deadzone.tasks.encoding import Encoding
 from deadzone.tasks.learners.scoring import fit, score
@@ -35,6 +36,8 @@ def samples(columns):
         KernelRidge(kernel="rbf", gamma=3, alpha=0.1),
         LGBMClassifier(verbose=-1),
         LGBMClassifier(min_child_samples=400, verbose=-1),
+        XGBClassifier(),
+        XGBClassifier(scale_pos_weight=4, max_depth=3, gamma=2),
         KNeighborsClassifier(1),
         KNeighborsClassifier(40),
         RandomForestClassifier(20, random_state=0),
@@ -48,7 +51,9 @@ def test_quick_routes_give_scikit_learns_scores_on_new_categories_too(estimator)
     scorer = fit_scorer(estimator, encoding, frame, labels)
     assert not isinstance(scorer, AnyModel)
     expected = score(fit(estimator, encoding.matrix(frame), labels), encoding.matrix(cells))
-    np.testing.assert_allclose(scorer(cells), expected, atol=1e-10)
+    rounding = 1e-6 if isinstance(estimator, XGBClassifier) else 1e-10  # it sums in single precision
+    np.testing.assert_allclose(scorer(cells), expected, atol=rounding)
+    assert np.array_equal(scorer({name: values[37:] for name, values in cells.items()}), scorer(cells)[37:])
 
 
 def test_knn_breaks_equal_distances_by_row_order():
