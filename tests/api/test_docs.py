@@ -11,10 +11,13 @@ import pytest
 import deadzone
 from deadzone.cli import app
 from deadzone.tasks.learners.catalogue import CLASSIFIERS, build_estimator
+from deadzone.workflows.mapping import settings as mapping
+from deadzone.workflows.regression import settings as regression
 from deadzone.workflows.study import Model, Samples, Validation
 
 ROOT = Path(__file__).parents[2]
 DOCS = ROOT / "docs"
+WITHOUT_EXAMPLE = {"InputError", "RunError", "Results", "LeaveOneOut", "DeadZoneKFold", "predict"}  # see the tutorials
 
 
 def blocks(page):
@@ -43,7 +46,10 @@ def follow(tmp_path, monkeypatch, cli):
 
 
 def test_the_python_reference(follow):
-    assert follow("python.md")["result"]["auc"].min() > 0.7
+    variables = follow("python.md")
+    assert variables["result"]["auc"].min() > 0.7 and variables["results"]["auc"].sel(model="ridge").min() > 0.7
+    examples = "".join(code for _, code in blocks("python.md"))
+    assert {name for name in deadzone.__all__ if f"deadzone.{name}" not in examples} <= WITHOUT_EXAMPLE
 
 
 def test_the_validation_tutorial_shows_what_it_says(follow):
@@ -65,14 +71,40 @@ def test_every_key_type_command_and_name_is_in_the_reference():
     keys = [*Samples.model_fields, *Validation.model_fields, *Model.model_fields, *CLASSIFIERS]
     commands = [f"deadzone {command.callback.__name__.replace('_', '-')}" for command in app.registered_commands]
     assert [name for name in keys + commands if f"`{name}" not in study_file] == []
-    names = [*deadzone.__all__, *inspect.signature(deadzone.evaluate).parameters]
-    assert [name for name in names if f"`{name}" not in python] == []
+    assert [name for name in deadzone.__all__ if f"`{name}" not in python] == []
+    functions = [each for name in deadzone.__all__ if inspect.isfunction(each := getattr(deadzone, name))]
+    arguments = {name for function in functions for name in inspect.signature(function).parameters}
+    assert arguments - set(re.findall(r"\w+", "".join(re.findall(r"^\| (`.*?`) \|", python, re.MULTILINE)))) == set()
     assert all(callable(getattr(deadzone, name)) for name in deadzone.__all__)
     (model,) = tomllib.loads(blocks("study-file.md")[0][1])["models"]
     assert build_estimator(model["type"], model["params"])[-1].class_weight == {0: 1, 1: 10}
+
+
+@pytest.mark.parametrize(
+    ("page", "sections"),
+    [
+        ("evidence.md", [mapping.Evidence, mapping.GridSettings, *mapping.OPERATIONS.values()]),
+        ("maps.md", [mapping.Occurrences, mapping.Targets, mapping.Trust]),
+        ("regression.md", [regression.Split, regression.Tuning, regression.Diagnostics]),
+    ],
+)
+def test_the_further_keys_are_described_and_their_examples_are_valid(page, sections):
+    quoted = re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", (DOCS / page).read_text("utf-8"))))
+    assert {key for section in sections for key in section.model_fields} - set(quoted) == set()
+    examples = [tomllib.loads(code) for language, code in blocks(page) if language == "toml"]
+    for example in examples:
+        if example.get("kind") == "regression":
+            regression.RegressionStudy.model_validate(example)
+        else:
+            mapping.MappingStudy.model_validate({"evidence": {}, "occurrences": {"path": "mines.csv"}} | example)
+    assert examples
 
 
 def test_links_lead_somewhere():
     pages = [ROOT / "README.md", *DOCS.glob("*.md")]
     links = [(page, link) for page in pages for link in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text("utf-8"))]
     assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
+    for page in pages:
+        for link, anchor in re.findall(r"\]\(([^)#:]*)#([^)]+)\)", page.read_text("utf-8")):
+            titles = re.findall(r"^#+ (.*)", (page.parent / (link or page.name)).read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles], page
