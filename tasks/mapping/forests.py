@@ -38,7 +38,7 @@ class ForestScorer:
         feature, exact, left, right, values = map(np.concatenate, zip(*ensemble.trees, strict=True))
         offsets = np.repeat(roots, sizes)
         links = np.column_stack([np.where(left < 0, LEAF, feature), left + offsets, right + offsets]).astype(np.int32)
-        rounded = exact.astype(ensemble.precision)
+        rounded: np.ndarray = exact.astype(ensemble.precision)
         thresholds = np.where(rounded > exact, np.nextafter(rounded, -np.inf), rounded)
         return cls(encoding, links, thresholds, values.astype(float), roots, ensemble.finish)
 

@@ -3,7 +3,7 @@
 The variance is DeLong's, with the deposit as the unit, plus the covariance of units within a dead zone of
 each other. That still takes the model as fixed, but it is refitted: a deposit also moves the outcomes of the
 others. Without signal this doubles the variance, and with a clear signal it adds little. The factors below
-were chosen by simulation; `benchmarks/coverage.py` measures what they give.
+were chosen by simulation; `benchmarks/interval_coverage.py` measures what they give.
 """
 
 from __future__ import annotations

@@ -1,7 +1,7 @@
 """How often intervals cover the truth, how wide they are, and how often the paired test cries wolf.
 
-    uv run python benchmarks/coverage.py simulate FOLDER SEED ROUNDS    # any number of times, with other seeds
-    uv run python benchmarks/coverage.py table FOLDER
+    uv run python benchmarks/interval_coverage.py simulate FOLDER SEED ROUNDS    # any number of times, with other seeds
+    uv run python benchmarks/interval_coverage.py table FOLDER
 
 The truth is the AUC, on fresh ground, of the model fitted to all rows. Scattered samples are independent and
 are scored at radius 0. Clustered deposits lie in camps, on evidence that is 70% a smooth field, and are scored
