@@ -45,8 +45,10 @@ def waiting(folder):
     print(f"--help: {time.perf_counter() - began:.2f} s")
     gold = (DATA.parent / "studies" / "gold.toml").read_text().replace("../data", DATA.as_posix())
     (study := folder / "ridge.toml").write_text("[[models]]".join(gold.split("[[models]]")[:2]))
-    seconds = [measured(study, folder / name)[0] for name in ("compiling", "run", "run")]
-    print(f"a ridge study of the gold table: {seconds[1]:.1f} s; finished, and run again: {seconds[2]:.1f} s")
+    measured(study, folder / "compiling")
+    for state in "new", "finished, and run again":
+        seconds = sorted(measured(study, folder / name)[0] for name in "abcde")
+        print(f"a ridge study of the gold table, {state}: {seconds[2]:.1f} s ({seconds[0]:.1f} to {seconds[-1]:.1f})")
 
 
 def workers(folder):

@@ -23,7 +23,7 @@ class Row:
 def seconds(function, repeats, saved=lambda result: 0):
     """The least time of `function(a new folder)`, with the seconds that its result says it `saved`."""
     times = []
-    while len(times) < repeats and sum(taken for taken, _ in times) < SECONDS_WORTH_REPEATING:
+    while len(times) < repeats and sum(taken for taken, _ in times[1:]) < SECONDS_WORTH_REPEATING:
         with tempfile.TemporaryDirectory() as out:
             began = time.perf_counter()
             result = function(Path(out))
@@ -40,7 +40,7 @@ def launch(*arguments):
 
 
 def in_python(feature, size, call, script, *arguments):
-    """A short call may be mostly imports, so it gets the best of three."""
+    """A first call may be mostly imports and compiling, so each gets the best of two or three."""
     return Row(
         feature, size, "Python", seconds(call, 3), seconds(lambda out: script(out, *arguments), 3, lambda saved: saved)
     )
