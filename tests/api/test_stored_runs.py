@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-import rasterio
 import xarray as xr
+from gis import bands
 
 import deadzone
 
@@ -19,11 +19,6 @@ import deadzone
 def stored(tmp_path):
     shutil.unpack_archive(Path(__file__).with_name("format-1.tar.xz"), tmp_path)
     return tmp_path
-
-
-def bands(path):
-    with rasterio.open(path) as file:
-        return file.read()
 
 
 def test_a_mapping_run_opens_and_gives_its_own_map_again(stored, client):

@@ -81,6 +81,11 @@ def small_study(
     return folder / "study.toml"
 
 
+def bands(path):
+    with rasterio.open(path) as file:
+        return file.read()
+
+
 def outputs(folder):
     """Every output's bytes, by its path in the run folder."""
     files = (file for file in sorted(folder.rglob("*")) if file.is_file())

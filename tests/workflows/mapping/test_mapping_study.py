@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 import rasterio
 import shapely
-from gis import CRS, NORTH, WEST, cell_xy, field, outputs, small_study, write_raster, write_shapes
+from gis import CRS, NORTH, WEST, bands, cell_xy, field, outputs, small_study, write_raster, write_shapes
 from rasterio.transform import from_origin
 from sklearn.linear_model import RidgeClassifier
 
@@ -40,11 +40,6 @@ def edit(study, old, new):
 def quickened(text, path):
     path.write_text(text.partition("[validation]")[0] + QUICK)
     return path
-
-
-def bands(path):
-    with rasterio.open(path) as file:
-        return file.read()
 
 
 def test_the_map_is_scikit_learns_model_of_samples_csv(tmp_path, run):
