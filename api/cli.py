@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import signal
 import sys
 from enum import StrEnum
@@ -57,11 +58,18 @@ def demo(
 
 
 @app.command()
-def init(files: Annotated[list[Path], typer.Argument(metavar="FILES")]) -> None:
-    """Print a commented study for these files or folders."""
+def init(
+    files: Annotated[list[Path], typer.Argument(metavar="FILES")],
+    out: Annotated[Path | None, typer.Option(help="A new file to write it to. [default: print it]")] = None,
+) -> None:
+    """Draft a commented study for these files or folders."""
     from deadzone.workflows.mapping.init import draft_study
 
-    print(draft_study(files), end="")
+    text = draft_study(files, out)
+    if out is None:
+        sys.stdout.buffer.write(text.encode())  # TOML is UTF-8, whatever the console's own encoding
+    else:
+        print(f"Wrote {out}. Read the lines marked CHECK, then try `deadzone check`.")
 
 
 @app.command()
@@ -125,6 +133,9 @@ def _show(results: "deadzone.Results") -> None:
 
 
 def main() -> None:
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):  # on Windows, output to a file has an encoding that lacks most letters
+            stream.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that batch jobs are cancelled
     if hasattr(signal, "SIGHUP"):
         signal.signal(signal.SIGHUP, signal.SIG_IGN)  # a study outlives a dropped connection

@@ -130,12 +130,14 @@ class BatchWorkers(Workers):
         self._submissions += 1
         job = self.queue.job(self.client.scheduler.address, name := f"deadzone-{self._submissions}")
         self._changed = time.monotonic()
+        if getattr(job, "use_stdin", False):  # for LSF, dask-jobqueue would send the queue's reason to /dev/null
+            job.submit_command = f"exec 3>&2; {{ {job.submit_command} 2>&3; }} "
         self._jobs[name] = Submitted(job, self._changed)  # first, so that Ctrl-C finds it
         try:
             self.client.sync(job.start, callback_timeout=SECONDS_FOR_A_COMMAND)
         except (RuntimeError, ValueError, OSError) as error:
             del self._jobs[name]
-            reason = str(error).rpartition("stderr:")[2].strip() or f"{job.submit_command} gave no reason"
+            reason = str(error).rpartition("stderr:")[2].strip() or "it gave no reason"
             message = (
                 f"The queue rejected a job: {reason}\nCorrect {self.queue.file}; `deadzone job-script` shows the job."
             )

@@ -120,9 +120,8 @@ class Queue:
         given = self.job_options
         certificate, key = shlex.quote(str(self.certificate_file)), shlex.quote(str(self.key_file))
         settings = {**OWN_CLUSTER, "distributed.comm.require-encryption": True}
-        exports = [
-            f"DASK_{name.upper().replace('.', '__').replace('-', '_')}={value}" for name, value in settings.items()
-        ]
+        # Dask lower-cases the name of a variable, which would miss a key in capitals. This one holds them as they are.
+        exports = [f"DASK_INTERNAL_INHERIT_CONFIG={_serialized(settings)}"]
         options = {
             "job_name": "deadzone",
             "python": shlex.quote(sys.executable),
@@ -146,6 +145,14 @@ class Queue:
             for folder in absent:
                 if folder.is_dir():
                     folder.rmdir()
+
+
+def _serialized(settings: dict[str, Any]) -> str:
+    import dask.config
+
+    nested: dict[str, Any] = {}
+    dask.config.set(settings, config=nested)
+    return str(dask.config.serialize(nested))
 
 
 def _job_class(system: BatchSystem) -> Any:

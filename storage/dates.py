@@ -24,7 +24,7 @@ def read_times(table: Table, name: str, order: DateOrder | None = None) -> np.nd
     """Days since 1970; or the numbers themselves, such as years, if the column holds nothing else."""
     cells = table.text(name)
     if cells.str.fullmatch(r"[-+]?\d+(?:[.,]\d+)?").all() and not _packed_dates(cells):
-        return table.measurements(name)
+        return table.quantities(name)
     if (short := ~cells.str.contains(HAS_YEAR)).any():
         cause = f"'{cells[short].iloc[0]}' is not a date with a four-digit year. Write it like 1996-04-23."
         raise table.error(name, short, cause)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
+LONGEST_STEM_BYTES = 200  # file systems allow 255, with what goes before and after it
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -66,7 +68,10 @@ def read_zarr(path: Path, without: Sequence[str] = ()) -> xr.Dataset:
 
 def file_stem(name: str) -> str:
     """A user's name for something, as a file name that stays in its folder on every system."""
-    return re.sub(r"[^\w.+-]|^\.", "_", name)
+    stem = re.sub(r"[^\w.+-]|^\.", "_", name)
+    if len(encoded := stem.encode()) <= LONGEST_STEM_BYTES:
+        return stem
+    return f"{encoded[: LONGEST_STEM_BYTES - 9].decode(errors='ignore')}_{zlib.crc32(encoded):08x}"
 
 
 def _as_text(value: Any) -> Any:

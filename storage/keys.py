@@ -2,14 +2,20 @@
 
 import hashlib
 import sys
+from contextlib import suppress
 from functools import cache
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 import cloudpickle
 import numpy as np
 
+from deadzone.storage.own_code import is_own, source_key
+
 KEY_BYTES = 16
+MODEL_LIBRARIES = ("scikit-learn", "lightgbm", "xgboost", "xgboost-cpu", "torch", "gpytorch", "optuna")
+GIS_LIBRARIES = ("rasterio", "pyproj", "shapely", "pyogrio", "xarray", "harmonica")
 
 
 def content_key(*parts: Any) -> str:
@@ -43,9 +49,21 @@ def _canonical(value: Any) -> Any:
     return cloudpickle.dumps(value, protocol=5)
 
 
+def versions(*libraries: str) -> list[tuple[str, str | None]]:
+    """Of those that are installed."""
+    return [(library, _version(library)) for library in libraries]
+
+
 @cache
+def _version(library: str) -> str | None:
+    with suppress(metadata.PackageNotFoundError):
+        return metadata.version(library)
+    return None
+
+
 def _provenance(module: str) -> tuple[str, str]:
-    """A library's module by its version; a user's own, by its source."""
-    version = getattr(sys.modules.get(module.partition(".")[0]), "__version__", None)
-    source = Path(getattr(sys.modules.get(module), "__file__", None) or "")
-    return module, str(version or (source.is_file() and file_key(source)))
+    """A library's module by its version, ours by those of the libraries it may call, and a user's by its source."""
+    package = module.partition(".")[0]
+    if package == "deadzone":
+        return module, str(versions("deadzone", *MODEL_LIBRARIES))
+    return module, source_key(package) if is_own(package) else str(getattr(sys.modules[package], "__version__", None))

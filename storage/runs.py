@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Collection, Iterator, Sequence
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -12,14 +13,17 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from deadzone.errors import InputError
-from deadzone.storage.atomic import remove, whole
-from deadzone.storage.status import clear_status
+from deadzone.storage.atomic import companions, move, remove, whole
+from deadzone.storage.keys import content_key, file_key
+from deadzone.storage.status import clear_status, read_status
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "deadzone.json"
 LOCK = ".lock"
 DEMO_INPUTS = "demo-inputs"
+EARLIER = "earlier"
 REMEDY = "Choose a new or empty folder with --out."
+SECONDS_OF_A_LIVE_STATUS = 60
 
 
 @dataclass
@@ -31,12 +35,16 @@ class Manifest:
     outputs: list[str] = field(default_factory=list)
     finished: bool = False
     format: int = FORMAT
+    origin: str = ""  # a digest of where the inputs lie
+    digests: dict[str, str] = field(default_factory=dict)  # of each output, as it was published
+    reusable: bool = True  # false with a user's own code, which may depend on anything
 
 
 @dataclass
 class RunFolder:
     path: Path
     manifest: Manifest
+    notes: list[str] = field(default_factory=list)  # what this attempt moved out of its way
 
     @property
     def journal(self) -> Path:
@@ -59,28 +67,28 @@ class RunFolder:
     @classmethod
     @contextmanager
     def claim(
-        cls, path: Path, *, kind: str, study: Path, inputs: Sequence[Path], fingerprint: str
+        cls, path: Path, *, kind: str, study: Path, inputs: Sequence[Path], fingerprint: str, reusable: bool = True
     ) -> Iterator[RunFolder]:
-        """Take a new folder, or this study's own, for one run. Outputs of other settings are removed."""
-        names = sorted({file.name for file in inputs})
-        wanted = Manifest(kind, os.path.relpath(study.resolve(), path.resolve()), names, fingerprint)
+        """Take a new folder, or this study's own, for one run. An earlier run's outputs move to `earlier/`."""
+        names, origin = sorted({file.name for file in inputs}), content_key(sorted({str(f.resolve()) for f in inputs}))
+        wanted = Manifest(kind, _relative(study, path), names, fingerprint, origin=origin, reusable=reusable)
         _refuse_foreign(path, wanted)
         with _locked(path):
             folder = cls.read(path) if (path / MANIFEST).exists() else cls(path, wanted)
-            if folder.manifest.fingerprint == fingerprint:
-                wanted.outputs, wanted.finished = folder.manifest.outputs, folder.manifest.finished
+            held = folder.manifest
+            if held.fingerprint == fingerprint and (reusable or not held.finished):
+                wanted.outputs, wanted.digests, wanted.finished = held.outputs, held.digests, held.finished
             else:
-                folder.manifest.finished = False
-                folder._save()
-                clear_status(path)
-                for name in folder.manifest.outputs:
-                    if (path / name).parent.resolve().is_relative_to(path.resolve()) and ".." not in name:
-                        remove(path / name)
+                if not reusable and held.finished:
+                    remove(folder.journal)
+                folder._clear()
             folder.manifest = wanted
             folder._save()
             yield folder
             folder.manifest.finished = True
             folder._save()
+            if not reusable:
+                remove(folder.journal)
 
     def holds(self, *names: str) -> bool:
         """Whether these outputs are already there, made from the present settings and data."""
@@ -88,14 +96,53 @@ class RunFolder:
 
     @contextmanager
     def publish(self, name: str) -> Iterator[Path]:
-        """A path to write an output to. It appears whole, and goes when the study changes."""
-        if name not in self.manifest.outputs:
-            if (self.path / name).exists():
-                raise InputError(f"{self.path / name} was not written by deadzone. Move it, and run again.")
-            self.manifest.outputs.append(name)
-            self._save()
-        with whole(self.path / name) as draft:
+        """A path to write an output to. It appears whole, and never in place of what a user made or changed."""
+        target = self.path / name
+        if name not in self.manifest.outputs and target.exists():
+            raise InputError(f"{target} was not written by deadzone. Move it, and run again.")
+        with whole(target) as draft:
             yield draft
+            self._retire([name])
+            self.manifest.digests[name] = _digest(draft)
+            if name not in self.manifest.outputs:
+                self.manifest.outputs.append(name)
+            self._save()
+
+    def _clear(self) -> None:
+        """A finished run moves whole, and stays a run folder. Of any other, only what a user changed is kept."""
+        names = [
+            name for name in self.manifest.outputs if not Path(name).is_absolute() and ".." not in Path(name).parts
+        ]
+        clear_status(self.path)
+        if not self.manifest.finished or self.manifest.kind == "stack":
+            self._retire(names)
+            return
+        earlier = self._set_aside(names, lambda folder: RunFolder(folder, self.manifest)._save())
+        self.notes.append(f"The earlier run has moved to {earlier}. Delete it when you no longer need it.")
+
+    def _retire(self, names: Sequence[str]) -> None:
+        there = [name for name in names if (self.path / name).exists()]
+        if changed := [name for name in there if _digest(self.path / name) != self.manifest.digests.get(name)]:
+            earlier = self._set_aside(changed, lambda folder: None)
+            self.notes.append(f"You had changed {', '.join(changed)}. Your version has moved to {earlier}.")
+        for name in set(there) - set(changed):
+            for file in (*companions(self.path / name), self.path / name):
+                remove(file)
+
+    def _set_aside(self, names: Sequence[str], complete: Callable[[Path], None]) -> Path:
+        """Into a numbered folder, which gets its name last: a move that was interrupted goes on where it stopped."""
+        filling = self.path / EARLIER / "unfinished"
+        for name in names:
+            for file in (*companions(self.path / name), self.path / name):
+                if file.exists():
+                    (folder := (filling / name).parent).mkdir(parents=True, exist_ok=True)
+                    move(file, folder / file.name)
+        numbers = [int(entry.name) for entry in filling.parent.glob("[0-9]*") if entry.name.isdecimal()]
+        earlier = filling.with_name(f"{max(numbers, default=0) + 1:03d}")
+        if filling.exists():
+            complete(filling)
+            move(filling, earlier)
+        return earlier
 
     def _save(self) -> None:
         with whole(self.path / MANIFEST) as draft:
@@ -110,9 +157,15 @@ def is_finished(path: Path) -> bool:
 
 def is_running(path: Path) -> bool:
     """Whether a live process holds this run folder."""
-    with suppress(Timeout), FileLock(path / LOCK, timeout=0):
-        return False
-    return True
+    try:
+        with FileLock(path / LOCK, timeout=0):
+            return False
+    except Timeout:
+        return True
+    except OSError:  # a folder that we may only read, where the last sign of life has to do
+        return time.time() - (read_status(path) or {}).get("time", 0) < SECONDS_OF_A_LIVE_STATUS and not is_finished(
+            path
+        )
 
 
 def refuse_unless_new(path: Path, allowed: Collection[str]) -> None:
@@ -125,12 +178,34 @@ def refuse_unless_new(path: Path, allowed: Collection[str]) -> None:
 
 
 def _refuse_foreign(path: Path, wanted: Manifest) -> None:
-    if (path / MANIFEST).exists():
-        held = RunFolder.read(path).manifest
-        if held.kind != wanted.kind or (held.study != wanted.study and held.inputs != wanted.inputs):
-            raise InputError(f"{path} holds the run of another study, {Path(held.study).name}. {REMEDY}")
-    else:
+    if not (path / MANIFEST).exists():
         refuse_unless_new(path, allowed=[DEMO_INPUTS])
+        return
+    held = RunFolder.read(path).manifest
+    same_study, same_inputs = held.study == wanted.study, held.origin == wanted.origin
+    if held.kind == wanted.kind and held.fingerprint == wanted.fingerprint:
+        return
+    if held.kind == wanted.kind == "prediction":
+        if not (same_study and (same_inputs or (not held.origin and held.inputs == wanted.inputs))):
+            raise InputError(f"{path} holds the prediction for another area, or from another run. {REMEDY}")
+    elif held.kind != wanted.kind or not (same_study or same_inputs):
+        raise InputError(f"{path} holds the run of another study, {os.path.normpath(path / held.study)}. {REMEDY}")
+
+
+def _relative(file: Path, folder: Path) -> str:
+    try:
+        return os.path.relpath(file.resolve(), folder.resolve())
+    except ValueError:  # on Windows, they lie on two drives
+        return str(file.resolve())
+
+
+def _digest(path: Path) -> str:
+    """Of a folder, the names and sizes: reading a whole stack would take too long."""
+    if path.is_dir():
+        files = sorted(file for file in path.rglob("*") if file.is_file())
+        return content_key([(file.relative_to(path).as_posix(), file.stat().st_size) for file in files])
+    log = path.with_name(f"{path.name}-wal")  # edits to a GeoPackage that is still open
+    return file_key(path) + (file_key(log) if log.exists() and log.stat().st_size else "")
 
 
 @contextmanager

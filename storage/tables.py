@@ -1,52 +1,45 @@
-"""The one table reader: CSV as people save it, Excel, Parquet and GIS point files."""
+"""The one table reader: CSV as people save it, Excel, Parquet and GIS files, in archives too."""
 
 from __future__ import annotations
 
-import csv
 import io
-import re
-import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from deadzone.errors import InputError
-from deadzone.storage.columns import Table
+from deadzone.storage.archives import Member, members
+from deadzone.storage.columns import ENCODING_REMEDY, Table
+from deadzone.storage.delimited import read_delimited
+from deadzone.storage.margins import ROWS_SEARCHED_FOR_HEADER, header_merit, header_position, table_of
+from deadzone.storage.suffixes import GIS_FILES, LAYERED, PARQUET, RASTERS, TABLES, WORKBOOKS
 
-WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
-PARQUET = {".parquet", ".pq", ".geoparquet"}
-GIS_FILES = {".shp", ".gpkg", ".geojson", ".json", ".fgb", ".gml", ".kml", ".tab", ".mif", ".gdb", ".zip"}
-SEPARATORS = (",", ";", "\t", "|", " ")
-ROWS_SEARCHED_FOR_HEADER = 50
 LARGEST_TABLE_BYTES = 2 * 2**30
-STARTS_AS_NUMBER = re.compile(r"\s*[-+]?[.,]?\d")
 
 
-def read_table(path: Path, wanted: Iterable[str] = (), layer: str | None = None) -> Table:
+def read_table(path: Path, wanted: Iterable[str] = (), layer: str | None = None, encoding: str | None = None) -> Table:
     """Read a table. The `wanted` column names, where known, help to tell the header from a title."""
     if not path.exists():
         raise InputError(f"{path} does not exist. Paths in a study are relative to the study file.")
-    if layer is None and path.stat().st_size > LARGEST_TABLE_BYTES:
-        raise InputError(f"{path} is over 2 GiB, the limit for a table. Keep fewer rows or columns.")
     names = {name.strip().casefold() for name in wanted}
-    suffix = path.suffix.lower()
     try:
-        if layer is not None or suffix in GIS_FILES:
-            import geopandas
-
-            table = _from_records(path, geopandas.read_file(path, layer=layer), "feature")
-        elif suffix in WORKBOOKS:
-            table = _read_workbook(path, names)
-        elif suffix in PARQUET:
-            table = _read_parquet(path)
+        member, inner_layer = _chosen(path, layer)
+        if member.suffix in GIS_FILES:
+            table = _read_gis(member, inner_layer, encoding)
+        elif member.suffix in WORKBOOKS:
+            table = _read_workbook(member, names, layer if not member.inner else None)
+        elif member.suffix in PARQUET:
+            table = _read_parquet(member)
         else:
-            table = _read_text(path, names)
+            table = read_delimited(path, _text(member, encoding), names)
     except (InputError, MemoryError):
         raise
+    except UnicodeError:
+        raise InputError(f"{path} is not in the encoding {encoding or 'that it states'}. {ENCODING_REMEDY}") from None
     except Exception as error:  # each library has its own errors for a damaged file
         raise InputError(
             f"{path} cannot be read as a table: {str(error).strip()}. Repair it, or save it again as CSV."
@@ -63,91 +56,131 @@ def frame_table(frame: pd.DataFrame) -> Table:
     return replace(table, frame=table.frame.reset_index(drop=True))
 
 
-def _read_text(path: Path, wanted: set[str]) -> Table:
-    text = path.read_text("utf-8-sig", errors="backslashreplace")
+def layers_of(path: Path) -> dict[str, tuple[Member, str | None]]:
+    """What `layer` can name: the layers with shapes in a GIS file, and the GIS files or else tables in an archive."""
+    found: dict[str, tuple[Member, str | None]] = {}
+    for member in members(path, GIS_FILES) or members(path, TABLES) or members(path, {".txt"}):
+        inner: list[Any] = _gis_layers(member) if member.suffix in LAYERED else [None]
+        for layer in inner:
+            name = layer or member.name.stem
+            found[f"{member.inner}/{name}" if name in found else name] = member, layer
+    return found
+
+
+def _gis_layers(member: Member) -> list[str]:
+    import pyogrio
+
+    try:
+        return [name for name, shape in pyogrio.list_layers(member.address) if shape is not None]
+    except pyogrio.errors.DataSourceError:  # reading it will say what is wrong
+        return []
+
+
+def _chosen(path: Path, layer: str | None) -> tuple[Member, str | None]:
+    layers = layers_of(path)
+    if not layers and not members(path, GIS_FILES):
+        held = "grids" if members(path, RASTERS) else "no GIS file and no table"
+        raise InputError(f"{path} holds {held}. Give a vector file or a table here.")
+    if path.suffix.lower() in WORKBOOKS or not layers:
+        return members(path, GIS_FILES)[0], None
+    member, inner_layer = next(iter(layers.values()))
+    if len(layers) == 1 and (layer is None or (member.suffix == ".kml" and layer not in layers)):
+        return member, inner_layer or layer
+    if layer not in layers:
+        raise InputError(f'{path} holds the layers {list(layers)}. Name one of them, with layer = "...".')
+    return layers[layer]
+
+
+def _bytes(member: Member) -> bytes:
+    too_large = InputError(f"{member.path} is over 2 GiB, the limit for a table. Keep fewer rows or columns.")
+    if not member.inner and member.path.stat().st_size > LARGEST_TABLE_BYTES:
+        raise too_large
+    content = member.read(LARGEST_TABLE_BYTES + 1 if member.inner else -1)
+    if len(content) > LARGEST_TABLE_BYTES:
+        raise too_large
+    return content
+
+
+def _text(member: Member, encoding: str | None) -> str:
+    """A byte that does not decode matters only in a column that is used, where `Table` refuses it."""
+    text = io.TextIOWrapper(io.BytesIO(_bytes(member)), encoding or "utf-8", "replace").read().removeprefix("\ufeff")
+    if "\0" in text and member.suffix in RASTERS:
+        raise InputError(f"{member.path} is a grid. Give a vector file or a table here.")
     if "\0" in text:
-        raise InputError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8".')
-    top = list(islice(io.StringIO(text[:1_000_000]), ROWS_SEARCHED_FOR_HEADER))
-    splits = {mark: [_split(line, mark) for line in top] for mark in SEPARATORS}
-    separator = max(SEPARATORS, key=lambda mark: _likeness_to_table(splits[mark], mark, wanted))
-    above = _header_position(splits[separator], wanted)
-    header = splits[separator][above] if top else []
-    if not header:
-        return Table(path, pd.DataFrame())
-    with warnings.catch_warnings():
-        warnings.simplefilter("error", pd.errors.ParserWarning)  # which would drop cells
-        cells = pd.read_csv(
-            io.StringIO("\n" * above + text.split("\n", above)[-1]),
-            sep=separator,
-            skipinitialspace=separator != "\t",
-            header=None,
-            names=range(len(header) + 1),  # rows often end in a separator
-            index_col=False,
-            dtype=str,
-            na_filter=False,
-            skip_blank_lines=False,
-        )
-    overflow = cells.pop(len(header)).str.strip() != ""
-    if overflow.any():
         raise InputError(
-            f"{path}, line {overflow.argmax() + 1}: more cells than the header has. "
-            f"Put quotes around cells that hold '{separator}', or save the table with another separator."
+            f'{member.path} is not UTF-8 text. Save it as "CSV UTF-8"; or, if it is "Unicode text", add '
+            'encoding = "utf-16" beside its path in the study.'
         )
-    return _from_cells(path, cells.iloc[above:], "line", separator)
+    return text
 
 
-def _split(line: str, separator: str) -> list[str]:
-    return next(csv.reader([line.rstrip("\n")], delimiter=separator, skipinitialspace=separator != "\t"))
+def _read_gis(member: Member, layer: str | None, encoding: str | None) -> Table:
+    import geopandas
+    import pyogrio
+
+    if member.suffix == ".kml":
+        return _from_records(member.path, _kml_folders(member, layer), "feature")
+    frame = pyogrio.read_dataframe(member.address, layer=layer, encoding=encoding)
+    if member.suffix == ".shp" and not encoding and pyogrio.read_info(member.address)["encoding"] != "UTF-8":
+        frame = _as_utf8(frame)
+    if isinstance(frame, geopandas.GeoDataFrame) and member.suffix == ".shp":
+        _refuse_cut_shapefile(member)
+    return _from_records(member.path, frame, "feature")
 
 
-def _likeness_to_table(rows: list[list[str]], separator: str, wanted: set[str]) -> tuple[int, bool, bool, int]:
-    """The right separator finds the wanted names, and gives the rows as many cells as the header."""
-    above = _header_position(rows, wanted)
-    header = rows[above] if rows else []
-    widths = [len(row) for row in rows[above + 1 :] if row]
-    even = len(header) > 1 and sum(width == len(header) for width in widths) > len(widths) / 2
-    return _header_merit(header, wanted)[0], even, separator != " ", len(header)
+def _kml_folders(member: Member, only: str | None) -> pd.DataFrame:
+    """All placemarks, as Google Earth shows them, with a column `folder`."""
+    import pyogrio
+
+    folders = [name for name, _ in pyogrio.list_layers(member.address)]
+    if only is not None and only not in folders:
+        raise InputError(f"{member.path} holds the folders {folders}. Name one of them as its layer, or none for all.")
+    chosen = [(at, name) for at, name in enumerate(folders) if only in (None, name)]
+    frames = [pyogrio.read_dataframe(member.address, layer=at).assign(folder=name) for at, name in chosen]
+    return pd.concat([frame for frame in frames if len(frame)] or frames)
 
 
-def _header_merit(row: Sequence[str], wanted: set[str]) -> tuple[int, int]:
-    cells = [cell.strip().casefold() for cell in row if cell.strip()]
-    return len(wanted.intersection(cells)), sum(not STARTS_AS_NUMBER.match(cell) for cell in cells)
+def _as_utf8(frame: pd.DataFrame) -> pd.DataFrame:
+    """A shapefile that states no encoding arrives as Latin-1, a letter for each byte. Like all text, it is UTF-8."""
+    for name in frame.select_dtypes(["object", "str"]):
+        if frame[name].notna().any():
+            frame[name] = frame[name].astype("str").str.encode("latin-1").str.decode("utf-8", "replace")
+    return frame.rename(columns=lambda name: name.encode("latin-1").decode("utf-8", "replace"))
 
 
-def _header_position(rows: Sequence[Sequence[str]], wanted: set[str]) -> int:
-    return max(range(len(rows)), key=lambda position: _header_merit(rows[position], wanted), default=0)
+def _refuse_cut_shapefile(member: Member) -> None:
+    """GDAL reads the lost shapes as empty ones. An archive has checksums of its own."""
+    if not member.inner:
+        words = int.from_bytes(member.read(28)[24:], "big")
+        if member.path.stat().st_size < 2 * words:
+            raise InputError(f"{member.path} is cut short. Copy or export it again.")
 
 
-def _read_workbook(path: Path, wanted: set[str]) -> Table:
-    """The first sheet that has the most of the wanted columns."""
-    sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=str, na_filter=False, engine="calamine")
+def _read_workbook(member: Member, wanted: set[str], sheet: str | None) -> Table:
+    """The sheet that is named, or else the first that has the most of the wanted columns."""
+    content = io.BytesIO(_bytes(member))
+    sheets = pd.read_excel(content, sheet_name=None, header=None, dtype=object, na_filter=False, engine="calamine")
+    if sheet is not None and sheet not in sheets:
+        raise InputError(f'{member.path} holds the sheets {list(sheets)}. Name one of them, with layer = "...".')
     found = []
-    for cells in sheets.values():
-        if top := cells.head(ROWS_SEARCHED_FOR_HEADER).to_numpy().tolist():
-            above = _header_position(top, wanted)
-            found.append((_header_merit(top[above], wanted)[0], cells.iloc[above:]))
+    for cells in sheets.values() if sheet is None else [sheets[sheet]]:
+        if top := cells.head(ROWS_SEARCHED_FOR_HEADER).fillna("").to_numpy().tolist():
+            above = header_position(top, wanted)
+            found.append((header_merit(top[above], wanted)[0], cells.set_axis(cells.index + 1).iloc[above:]))
     if not found:
-        return Table(path, pd.DataFrame())
-    return _from_cells(path, max(found, key=lambda sheet: sheet[0])[1], "row", None)
+        return Table(member.path, pd.DataFrame())
+    return table_of(member.path, max(found, key=lambda each: each[0])[1], "row", None)
 
 
-def _from_cells(path: Path, cells: pd.DataFrame, row_word: str, separator: str | None) -> Table:
-    """A table from text cells whose first row is the header and whose index counts from the file's top."""
-    cells = cells.apply(lambda column: column.str.strip())
-    filled = cells != ""
-    cells = cells.loc[filled.any(axis=1), filled.any(axis=0)]
-    frame = cells.iloc[1:].set_axis(cells.iloc[0].tolist(), axis=1)
-    return Table(path, frame.set_axis(frame.index + 1), row_word, separator)
-
-
-def _read_parquet(path: Path) -> Table:
+def _read_parquet(member: Member) -> Table:
     import pyarrow.parquet
 
-    if b"geo" not in (pyarrow.parquet.read_schema(path).metadata or {}):
-        return _from_records(path, pd.read_parquet(path), "row")
+    content = io.BytesIO(_bytes(member))
+    if b"geo" not in (pyarrow.parquet.read_schema(content).metadata or {}):
+        return _from_records(member.path, pd.read_parquet(content), "row")
     import geopandas
 
-    return _from_records(path, geopandas.read_parquet(path), "row")
+    return _from_records(member.path, geopandas.read_parquet(content), "row")
 
 
 def _from_records(path: Path, frame: pd.DataFrame, row_word: str) -> Table:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import pickle
 import queue
 import threading
@@ -22,10 +23,12 @@ from distributed import Future, KilledWorker
 from deadzone.deploy.workers import Demand, Workers
 from deadzone.errors import RunError
 from deadzone.workflows.jobs import Delivery, Job, Order, explain, fulfil, portable
+from deadzone.workflows.progress import duration
 
 TASKS_PER_THREAD = 2  # one runs while the next is on its way
 TASKS_PER_SECOND = 100  # blocks grow so that a large cluster asks no more of the driver
 SECONDS_BETWEEN_SURVEYS = 0.5
+SECONDS_BEFORE_A_TASK_IS_NAMED = 15
 SECONDS_TO_FETCH = 15
 WORKS_KEPT_ON_A_WORKER = 4
 
@@ -39,6 +42,7 @@ class Dispatcher:
         self._threads: dict[str, int] = {}
         self._load: Counter[str] = Counter()
         self._flying: dict[Future, tuple[Job, Order, str]] = {}
+        self._sent: dict[Future, float] = {}
         self._inputs: dict[Job, tuple[Future, str]] = {}
         self._landed: queue.SimpleQueue[Future] = queue.SimpleQueue()
         self._surveyed = 0.0
@@ -55,6 +59,16 @@ class Dispatcher:
     @property
     def seconds_per_task(self) -> float:
         return max(1.0, self.threads / TASKS_PER_SECOND)
+
+    @property
+    def stalled(self) -> str:
+        """The task that has been out for longest, if that is long. The time doubles, so a log gets few lines."""
+        oldest = next(iter(self._flying), None)
+        if oldest is None or (waited := time.monotonic() - self._sent[oldest]) < SECONDS_BEFORE_A_TASK_IS_NAMED:
+            return ""
+        job, order, _ = self._flying[oldest]
+        rounded = SECONDS_BEFORE_A_TASK_IS_NAMED * 2 ** int(math.log2(waited / SECONDS_BEFORE_A_TASK_IS_NAMED))
+        return f"waiting for over {duration(rounded)} for {job.name}, {job.unit} {order.start}"
 
     def begin(self, paths: set[Path]) -> None:
         """Start a stage whose workers have to see these paths."""
@@ -88,6 +102,7 @@ class Dispatcher:
             _fulfil_on_worker, f"{source.key}.", source, pickle.dumps(order), key=_task_key(job.unit), **where
         )
         self._flying[future] = job, order, worker
+        self._sent[future] = time.monotonic()
         self._load[worker] += 1
         future.add_done_callback(self._landed.put)
 
@@ -103,6 +118,7 @@ class Dispatcher:
         collected = []
         for future, delivery in zip(landed, deliveries, strict=True):
             job, order, worker = self._flying.pop(future)
+            del self._sent[future]
             self._load[worker] -= 1
             future.release()
             collected.append((job, order, delivery))

@@ -111,7 +111,9 @@ class Executor(AbstractContextManager["Executor"]):
                 else:
                     stage.receive(job, order, delivery)
             dispatcher.keep_only(backlog.gaps)
-            stage.report(dispatcher.threads, waiting="" if dispatcher.threads else dispatcher.workers.waiting)
+            stage.report(
+                dispatcher.threads, waiting=dispatcher.stalled if dispatcher.threads else dispatcher.workers.waiting
+            )
 
 
 class _Stage:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import Protocol
+from typing import Any, Protocol
 
 from deadzone.storage.runs import RunFolder
 from deadzone.workflows.executor import Executor
@@ -29,6 +29,10 @@ class Plan(Protocol):
     @property
     def fingerprint(self) -> str:
         """Changes with any setting or data that the outputs depend on."""
+
+    @property
+    def estimators(self) -> list[Any]:
+        """Those that the study may name by an import path."""
 
     def check(self) -> Results:
         """What was found, and what the run will cost."""

@@ -23,7 +23,7 @@ class Progress:
     total: int
     resumed: int  # units that were in the journal at the start
     seconds_left: float | None
-    waiting: str  # why there are no workers, if there are none
+    waiting: str  # why there are no workers, or which task is overdue
     last: bool
     interim: Callable[[], list[dict[str, Any]]]
 

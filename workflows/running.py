@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import errno
 from collections.abc import Sequence
 from dataclasses import replace
-from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from deadzone.deploy.choice import choose_workers
 from deadzone.deploy.queues import Queue
-from deadzone.errors import InputError, RunError
+from deadzone.errors import InputError
+from deadzone.storage.atomic import explaining_a_full_disk
 from deadzone.storage.journal import Journal
-from deadzone.storage.keys import content_key
+from deadzone.storage.keys import GIS_LIBRARIES, MODEL_LIBRARIES, content_key, versions
+from deadzone.storage.own_code import own_packages
 from deadzone.storage.runs import RunFolder, is_finished
 from deadzone.workflows.executor import Executor
 from deadzone.workflows.kinds import Plan, kind_of, module_of
@@ -54,24 +54,28 @@ def run(
     connect = choose_workers(
         client=client, workers=workers, scheduler=scheduler, cluster=queue, soon=not is_finished(target)
     )
-    kind = kind_of(path)
-    plan: Plan = module_of(kind).prepare(path)
-    fingerprint = content_key(plan.fingerprint, read_toml(path), version("deadzone"))
+    kind, plan = kind_of(path), prepare(path)
+    fingerprint, reusable = fingerprint_of(plan, path), not own_packages(plan.estimators)
     reporters = [screen_reporter()] * progress + [StatusNote(target)]
-    try:
-        with (
-            RunFolder.claim(target, kind=kind, study=path, inputs=plan.inputs, fingerprint=fingerprint) as folder,
-            Executor(Journal(folder.journal), connect, reporters, folds_per_task) as executor,
-        ):
-            results = plan.run(folder, executor)
-            return replace(results | write_report(folder, results, path), path=target)
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            raise
-        raise RunError(
-            f"The disk of {target} is full ({error.strerror}). Everything so far is intact: free some space, "
-            "and run the same command again."
-        ) from None
+    with (
+        explaining_a_full_disk(target),
+        RunFolder.claim(
+            target, kind=kind, study=path, inputs=plan.inputs, fingerprint=fingerprint, reusable=reusable
+        ) as folder,
+        Executor(Journal(folder.journal), connect, reporters, folds_per_task) as executor,
+    ):
+        results = plan.run(folder, executor)
+        return replace(results | write_report(folder, results, path) | Results(notes=folder.notes), path=target)
+
+
+def prepare(path: Path) -> Plan:
+    plan: Plan = module_of(kind_of(path)).prepare(path)
+    return plan
+
+
+def fingerprint_of(plan: Plan, path: Path) -> str:
+    libraries = versions("deadzone", "numpy", "scipy", *MODEL_LIBRARIES, *GIS_LIBRARIES)
+    return content_key(plan.fingerprint, read_toml(path), libraries)
 
 
 def job_script(cluster: Location, out: Location) -> str:
@@ -85,8 +89,7 @@ def _queue(file: Path, run_folder: Path) -> Queue:
 
 def check(study: Location) -> Results:
     """Read a study's inputs, and say what was found and what a run will cost."""
-    plan: Plan = module_of(kind_of(Path(study))).prepare(Path(study))
-    return plan.check()
+    return prepare(Path(study)).check()
 
 
 def predict(
@@ -113,6 +116,6 @@ def predict(
         raise InputError(f"The run in {folder.path} has not finished. Finish it with `deadzone run` first.")
     frame, given = (on, []) if isinstance(on, pd.DataFrame) else (None, [on] if isinstance(on, str | PathLike) else on)
     request = Request(list(map(Path, given)), frame, None if out is None else Path(out), model, all_rows)
-    with Executor(None, connect, [screen_reporter()] * progress) as executor:
+    with explaining_a_full_disk(request.out), Executor(None, connect, [screen_reporter()] * progress) as executor:
         results: Results = module_of(folder.manifest.kind).predict(folder, request, executor)
     return results

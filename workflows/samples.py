@@ -12,9 +12,10 @@ import pandas as pd
 from deadzone.errors import InputError
 from deadzone.storage.columns import Table
 from deadzone.storage.dates import holds_dates
-from deadzone.storage.tables import read_table
+from deadzone.storage.places import coordinates, zone_column
 from deadzone.tasks.geodesy import Ground, look_like_degrees, parse_crs
 from deadzone.tasks.validation.arguments import as_groups
+from deadzone.workflows.locating import in_one_crs
 from deadzone.workflows.study import Samples
 
 MOST_CATEGORIES = 1000
@@ -37,8 +38,10 @@ class LabelledSamples:
 def open_samples(section: Samples) -> tuple[Table, np.ndarray, Ground]:
     """The table, its coordinates, and how to measure between them."""
     named = [section.x, section.y, section.label, section.target, section.group, *(section.features or [])]
-    table = read_table(section.table, [name for name in named if name])
-    coords = table.coordinates(section.x, section.y)
+    table = section.read_table(section.table, named)
+    coords = coordinates(table, section.x, section.y)
+    if section.x is not None:
+        coords = in_one_crs(table, coords, section.crs or table.crs)
     # A GIS file's CRS is that of its points, which columns of coordinates need not share.
     stated = table.crs if section.x is None or section.crs is None else None
     try:
@@ -62,6 +65,9 @@ def open_samples(section: Samples) -> tuple[Table, np.ndarray, Ground]:
 def other_columns(table: Table, section: Samples, taken: Sequence[str | None]) -> list[str]:
     """The default features: every column that has no other role."""
     roles = section.x, section.y, section.label, section.target, section.group, *section.exclude, *taken
+    zone = zone_column(table)
+    if zone and (zone.casefold() != "zone" or table.text(zone, gaps=True).str.match(r"\D*[1-6]\d").all()):
+        roles += (zone,)
     used = {table.find(name) for name in roles if name}
     return [name for name in table.names if name not in used]
 

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import re
+import reprlib
 import tomllib
 import typing
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -23,12 +26,24 @@ from deadzone.errors import InputError, suggestion
 from deadzone.storage.exports import file_stem
 from deadzone.tasks.lengths import metres
 
+if typing.TYPE_CHECKING:
+    from deadzone.storage.columns import Table
+
 LARGEST_STUDY_BYTES = 2**20
+Negatives = Literal["limits", "values"]
 Scheme = Literal["lpo", "loo", "kfold-pooled", "kfold-averaged"]
 
 
 def _beside_study(path: Path, info: ValidationInfo) -> Path:
     return Path((info.context or {}).get("folder", ".")) / path.expanduser()
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise ValueError(f"'{name}' is not an encoding. Give one such as cp1252, utf-16 or shift_jis") from None
+    return name
 
 
 Length = Annotated[float, BeforeValidator(metres)]
@@ -50,7 +65,19 @@ class Section(BaseModel):
         return given
 
 
-class Samples(Section):
+class TableKeys(Section):
+    """How to read a table or a vector file."""
+
+    encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
+    negatives: Negatives | dict[str, Negatives] | None = None
+
+    def read_table(self, path: Path, wanted: Iterable[str | None], layer: str | None = None) -> Table:
+        from deadzone.storage.tables import read_table
+
+        return replace(read_table(path, filter(None, wanted), layer, self.encoding), negatives=self.negatives)
+
+
+class Samples(TableKeys):
     table: StudyPath
     x: str | None = None
     y: str | None = None
@@ -137,7 +164,9 @@ def read_toml(path: Path) -> dict[str, Any]:
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     except UnicodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        raise InputError(
+            f"{path} is not UTF-8 text. Save it as UTF-8. PowerShell's `>` does not: use `deadzone init --out`."
+        ) from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         remedy = "Text needs straight quotes, and paths forward slashes."
         if re.search("twice|overwrite", str(error)):
@@ -160,5 +189,5 @@ def _in_words(error: typing.Mapping[str, Any]) -> str:
     elif error["type"] == "value_error":
         cause = str(error["ctx"]["error"])
     else:
-        cause = f"{error['msg']}, not {error['input']!r}"
+        cause = f"{error['msg']}, not {reprlib.repr(error['input'])}"
     return f"{place}{': ' * bool(place)}{cause}{'' if cause.endswith(('.', '?')) else '.'}"

@@ -16,6 +16,11 @@ def length(metres: float, exact: bool = False) -> str:
     return f"{rounded / 1000:,.10g} km" if rounded >= 1000 else f"{rounded:.10g} m"
 
 
+def disk_size(count: float) -> str:
+    unit, size = next((each for each in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6)) if count >= each[1]), ("kB", 1e3))
+    return f"{count / size:,.1f} {unit}"
+
+
 def percent(share: float) -> str:
     """Only none is 0%, and only all is 100%."""
     if math.isnan(share):

@@ -1,14 +1,18 @@
 """Maps as Cloud Optimized GeoTIFFs."""
 
-from collections.abc import Iterable, Sequence
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import rasterio
 import rasterio.shutil
 from affine import Affine
+from rasterio.errors import RasterioError
 from rasterio.windows import Window
 
+from deadzone.storage.atomic import cut_short
 from deadzone.storage.rasters.chunks import CHUNK
 from deadzone.storage.rasters.gdal import BLOCK_CACHE_BYTES
 
@@ -26,15 +30,36 @@ Tile = tuple[tuple[slice, slice], Sequence[np.ndarray]]
 def write_cog(
     path: Path, crs: str, transform: Affine, shape: tuple[int, int], bands: Sequence[str], tiles: Iterable[Tile]
 ) -> None:
-    """A COG cannot be written by windows, so the tiles pass through a plain GeoTIFF beside it."""
+    """Write a map and read it back. A COG cannot be written by windows, so the tiles pass through a plain GeoTIFF."""
     plain = path.with_name(f"plain-{path.name}")
     layout = {"tiled": True, "blockxsize": CHUNK, "blockysize": CHUNK, "bigtiff": "yes", "interleave": "band"}
+    written = []
     with rasterio.Env(GDAL_CACHEMAX=BLOCK_CACHE_BYTES, COG_TMP_COMPRESSION="NONE"):
-        with rasterio.open(
-            plain, "w", "GTiff", shape[1], shape[0], len(bands), crs, transform, "float32", np.nan, **layout
-        ) as dataset:
+        with _as_a_full_disk(path):
+            dataset = rasterio.open(
+                plain, "w", "GTiff", shape[1], shape[0], len(bands), crs, transform, "float32", np.nan, **layout
+            )
+        with dataset:
             dataset.descriptions = tuple(bands)
             for window, values in tiles:
-                dataset.write(np.stack(values, dtype=np.float32), window=Window.from_slices(*window))
-        rasterio.shutil.copy(plain, path, driver="COG", **COG_OPTIONS)
+                cells = np.stack(values, dtype=np.float32)
+                cells[np.isnan(cells)] = np.nan  # one bit pattern
+                written.append((place := Window.from_slices(*window), zlib.crc32(cells.data)))
+                with _as_a_full_disk(path):
+                    dataset.write(cells, window=place)
+        with _as_a_full_disk(path):
+            rasterio.shutil.copy(plain, path, driver="COG", **COG_OPTIONS)
+            with rasterio.open(path, num_threads="all_cpus") as copy:
+                if any(zlib.crc32(copy.read(window=place).data) != checksum for place, checksum in written):
+                    raise cut_short(path)
     plain.unlink()
+
+
+@contextmanager
+def _as_a_full_disk(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # GDAL's own errors have no public class
+        if isinstance(error, RasterioError | SystemError) or type(error).__module__.startswith("rasterio"):
+            raise cut_short(path) from error
+        raise

@@ -13,6 +13,7 @@ import numpy as np
 from affine import Affine
 
 from deadzone.errors import InputError
+from deadzone.storage.keys import content_key
 from deadzone.storage.sentinels import BEYOND_MEASUREMENT, undeclared_sentinel
 
 CELLS_SCANNED_AT_ONCE = 2**22
@@ -31,7 +32,7 @@ class Survey(NamedTuple):
 class Raster:
     name: str
     path: Path
-    files: tuple[Path, ...]  # with headers and other side files
+    files: tuple[Path, ...]  # with headers and other side files; none where it is not known which hold its cells
     band: str
     crs: str | None
     transform: Affine
@@ -43,6 +44,32 @@ class Raster:
     offset: float = 0.0
     vouched_for: bool = False  # the user says that it holds no undeclared sentinel
     legend: dict[int, str] | None = None  # for categories; empty where the codes have no names
+    crs_is_assumed: bool = False  # the file gives no datum, so the user's word comes first
+    is_picture: bool = False  # its values are colours
+    tiles: tuple[Raster, ...] = ()  # of a mosaic
+
+    @property
+    def paths(self) -> list[Path]:
+        return [tile.path for tile in self.tiles or (self,)]
+
+    def key(self, digest: Callable[[Path], str]) -> str:
+        """Of all that decides its values. A VRT may lead anywhere, so there the cells themselves are read."""
+        content = [tile.key(digest) for tile in self.tiles] or list(map(digest, self.files)) or self._cells_key
+        place = self.crs, tuple(map(float, self.transform)), self.shape
+        return content_key(
+            content, place, self.band, self.nodata, self.scale, self.offset, self.vouched_for, self.legend
+        )
+
+    @cached_property
+    def _cells_key(self) -> list[str]:
+        return [content_key(values) for values in self._strips()]
+
+    def _strips(self) -> Iterator[np.ndarray]:
+        height, width = self.shape
+        step = max(CELLS_SCANNED_AT_ONCE // width, 1)
+        with self._stored() as stored:
+            for top in range(0, height, step):
+                yield stored(slice(top, min(top + step, height)), slice(0, width))
 
     @contextmanager
     def opened(self) -> Iterator[Read]:
@@ -60,21 +87,17 @@ class Raster:
     @cached_property
     def survey(self) -> Survey:
         """What a pass over every cell finds."""
-        height, width = self.shape
-        step = max(CELLS_SCANNED_AT_ONCE // width, 1)
         extremes, count = [], 0
-        with self._stored() as stored:
-            for top in range(0, height, step):
-                values = stored(slice(top, min(top + step, height)), slice(0, width))
-                if (values := values[~np.isnan(values)]).size:
-                    lowest, highest = values.min(), values.max()
-                    extremes += [lowest, values.min(where=values > lowest, initial=highest)]
-                    extremes += [highest, values.max(where=values < highest, initial=lowest)]
-                    count += values.size
+        for strip in self._strips():
+            if (values := strip[~np.isnan(strip)]).size:
+                lowest, highest = values.min(), values.max()
+                extremes += [lowest, values.min(where=values > lowest, initial=highest)]
+                extremes += [highest, values.max(where=values < highest, initial=lowest)]
+                count += values.size
         found = np.array(extremes or [np.nan], dtype=float)
         sentinel = None if self.vouched_for else undeclared_sentinel(found)
         found = self._scaled(found)
-        return Survey(found.min(), found.max(), 1 - count / (height * width), sentinel)
+        return Survey(found.min(), found.max(), 1 - count / (self.shape[0] * self.shape[1]), sentinel)
 
     def refuse_sentinel(self) -> None:
         if (sentinel := self.survey.sentinel) is not None:
@@ -136,7 +159,10 @@ def unreadable(path: Path) -> Iterator[None]:
     except (InputError, MemoryError):
         raise
     except Exception as error:
-        cause = str(error.__cause__ or error).strip().rstrip(".")
+        root: BaseException = error
+        while root.__cause__:  # rasterio's own message only points to GDAL's
+            root = root.__cause__
+        cause = str(root).strip().rstrip(".").removesuffix(". See previous exception for details")
         raise InputError(
             f"{path} cannot be read as a grid: {cause}. If it is cut short or damaged, copy or export it again."
         ) from None

@@ -12,7 +12,7 @@ import numpy as np
 from deadzone.errors import InputError
 from deadzone.tasks.boosting.neighbours import neighbour_count
 from deadzone.tasks.boosting.spatial_estimator import Rows, SpatialRegressor
-from deadzone.tasks.lightgbm_names import alias_groups
+from deadzone.tasks.private_names import forget_lightgbm_objective, lightgbm_aliases
 
 # Boosters work in float32 and ignore gains below a fixed size, so they mislearn a target of another spread.
 USUAL_SPREAD = (1e-2, 1e12)
@@ -181,9 +181,9 @@ class MoranLGBMRegressor(_MoranBooster):
     def _spellings(cls) -> dict[str, str]:
         from lightgbm import LGBMRegressor
 
-        usual = {*LGBMRegressor._get_param_names(), "early_stopping_rounds", "verbose"}
+        usual = {*LGBMRegressor().get_params(), "early_stopping_rounds", "verbose"}
         spellings = {name: name for name in usual}
-        for aliases in alias_groups():
+        for aliases in lightgbm_aliases():
             spellings |= dict.fromkeys(aliases, next((name for name in aliases if name in usual), aliases[0]))
         return spellings
 
@@ -198,8 +198,8 @@ class MoranLGBMRegressor(_MoranBooster):
         if watched:
             options["eval_X"], options["eval_y"] = zip(*watched, strict=True)
         regressor.fit(features, y, categorical_feature=np.flatnonzero(self._is_category).tolist() or "auto", **options)
-        if callable(regressor.objective):  # a fitted model need not carry the training rows about
-            regressor.objective = regressor._objective = "regression"
+        if callable(regressor.objective):
+            forget_lightgbm_objective(regressor)
         return regressor
 
 

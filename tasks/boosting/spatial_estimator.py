@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.validation import _check_sample_weight, check_array, check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
 from deadzone.errors import InputError, suggestion
 from deadzone.tasks.geodesy import Ground, check_coordinates, look_like_degrees
+from deadzone.tasks.validation.arguments import as_weights
 
 USUAL_COORDINATES = [
     ("lon", "lat"),
@@ -112,7 +113,7 @@ class SpatialRegressor(RegressorMixin, BaseEstimator):
         if not len(self._used):
             raise InputError("X holds only the coordinates, and coords_as_features is off. Add a feature.")
         target = self._target(y, len(matrix))
-        weight = _check_sample_weight(sample_weight, matrix, dtype=np.float64, ensure_non_negative=True)
+        weight = as_weights(sample_weight, len(matrix))
         return Rows(*self._split(matrix), target, weight)
 
     def _new_rows(self, X: Any) -> tuple[np.ndarray, np.ndarray]:

@@ -99,7 +99,10 @@ class _Parser:
 
     def term(self, node: ast.expr, depth: int) -> Term:
         if depth > DEEPEST_NESTING:
-            raise InputError(f"the expression nests over {DEEPEST_NESTING} deep. Split it into several layers.")
+            raise InputError(
+                f"the expression has over {DEEPEST_NESTING} operations in a row, or within each other. "
+                "Split it into several layers."
+            )
 
         def chain(operation: Any, nodes: list[ast.expr]) -> Term:
             return reduce(

@@ -37,10 +37,7 @@ def shared_bounds(areas: Mapping[str, Grid], crs: str) -> Bounds:
         rim = np.linspace(-0.5 + 1e-6, OUTLINE_POINTS - 0.5 - 1e-6, 9)
         if area.holds(*area.cells(area.adopt(so_far.xy(rim[:, None], rim), crs))).all():
             continue
-        west, south, east, north = _outline(area, crs)
-        if as_crs(crs).is_geographic:
-            turns = 360 * round(((west + east) / 2 - so_far.centre[0]) / 360)
-            west, east = west - turns, east - turns
+        west, south, east, north = outline_near(area, so_far)
         shared = max(west, bounds[0]), max(south, bounds[1]), min(east, bounds[2]), min(north, bounds[3])
         if not (shared[0] < shared[2] and shared[1] < shared[3]):
             raise InputError(
@@ -50,6 +47,28 @@ def shared_bounds(areas: Mapping[str, Grid], crs: str) -> Bounds:
             )
         bounds = shared
     return bounds
+
+
+def outline_near(area: Grid, other: Grid) -> Bounds:
+    """The box around an area in the other's CRS, on the other's side of the globe."""
+    west, south, east, north = _outline(area, other.crs)
+    if as_crs(other.crs).is_geographic:
+        middle = float(other.centre[0])
+        turn = (
+            (west + east) / 2 - middle if east - west > 360 - 1e-6 else 360 * round(((west + east) / 2 - middle) / 360)
+        )
+        west, east = west - turn, east - turn
+    return west, south, east, north
+
+
+def narrowest_box(boxes: np.ndarray, crs: str) -> Bounds:
+    """The box around these (west, south, east, north), which may reach east past the antimeridian."""
+    west, south, east, north = np.array(boxes).T
+    if as_crs(crs).is_geographic:
+        turns = 360 * (east <= 0)
+        if (east + turns).max() - (west + turns).min() < min(east.max() - west.min(), 360) - 1:
+            west, east = west + turns, east + turns
+    return float(west.min()), float(south.min()), float(east.max()), float(north.max())
 
 
 def describe_bounds(bounds: Bounds) -> str:
@@ -83,7 +102,7 @@ def grid_over(bounds: Bounds, crs: str, steps: tuple[float, float], corner: tupl
 def _outline(area: Grid, crs: str) -> Bounds:
     if (way := transformer(area.crs, crs)) is None:
         return area.bounds
-    west, south, east, north = way.transform_bounds(*area.bounds, densify_pts=OUTLINE_POINTS)
+    west, south, east, north = way.transform_bounds(area.bounds, OUTLINE_POINTS)
     if not np.isfinite([west, south, east, north]).all():
         raise InputError(f"The layers lie beyond the reach of {crs_label(crs)}. Give another crs in [evidence.grid].")
     return west, south, east + 360 * (east < west), north

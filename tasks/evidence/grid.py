@@ -9,13 +9,15 @@ from typing import Any
 
 import numpy as np
 from affine import Affine
-from pyproj import CRS, Transformer
+from pyproj import CRS
 from pyproj.exceptions import ProjError
 
 from deadzone.errors import InputError
+from deadzone.tasks.datums import Way
 from deadzone.tasks.geodesy import Ground, parse_crs
 
 LOCAL_CRS = 'LOCAL_CS["local metres",UNIT["metre",1],AXIS["Easting",EAST],AXIS["Northing",NORTH]]'
+LARGEST_SHIFT = 500.0  # metres, between a classical datum and WGS 84
 EDGE_ROUNDING = 1e-7  # of a cell: a point on an edge goes to the same side whatever its last digit
 Window = tuple[slice, slice]
 Read = Callable[[slice, slice], np.ndarray]  # the values of a window
@@ -145,19 +147,33 @@ def crs_label(text: str) -> str:
 
 
 @lru_cache(maxsize=64)
-def transformer(source: str, target: str) -> Transformer | None:
+def transformer(source: str, target: str) -> Way | None:
     """None where the coordinates stay as they are."""
     first, second = as_crs(source), as_crs(target)
     code = _stated_code(first)
     if (code and code == _stated_code(second)) or first.equals(second, ignore_axis_order=True):
         return None
     try:
-        found = Transformer.from_crs(first, second, always_xy=True)
+        found = Way.between(first, second)
     except ProjError:
         raise InputError(
             f"There is no way from the CRS '{first.name}' to '{second.name}'. Give every file its real CRS."
         ) from None
-    return None if found.name == "noop" else found
+    return None if all(step.name == "noop" for step in found.steps) else found
+
+
+def check_datum(crs: str, grid: Grid) -> None:
+    """Refuse a CRS whose shift to the grid's is not known, where that shift could be half a cell."""
+    if (
+        (way := transformer(crs, grid.crs))
+        and way.untied
+        and (cell := min(map(np.min, grid.row_metres))) < 2 * LARGEST_SHIFT
+    ):
+        raise InputError(
+            f"the datum of '{way.untied}' has no known shift to any other, so places could be up to "
+            f"{LARGEST_SHIFT:g} m off, on cells of {cell:.3g} m. Give the full CRS of the files that are on it, such "
+            'as crs = "EPSG:20255" or a PROJ string with +towgs84; or reproject them in a GIS.'
+        )
 
 
 def _stated_code(crs: CRS) -> tuple[str, str] | None:

@@ -7,11 +7,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cached_property
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 
-from deadzone.tasks.learners.refit import FastPath, Refit
+from deadzone.tasks.learners.refit import FastPath, Refit, knows_settings
 from deadzone.tasks.validation.zones import Block
 
 DEFAULT_ROUNDS = 100
@@ -37,6 +38,11 @@ class LightGbm(_Booster):
         {"colsample_bytree", "learning_rate", "max_depth", "min_child_samples", "min_child_weight", "min_split_gain"}
         | {"n_estimators", "n_jobs", "num_leaves", "random_state", "reg_alpha", "reg_lambda", "scale_pos_weight"}
         | {"subsample", "subsample_freq", "deterministic", "force_col_wise", "is_unbalance", "max_bin", "verbose"}
+        | {"importance_type"}
+    )
+    assumed = MappingProxyType(
+        {"boosting_type": ("gbdt",), "class_weight": (None,), "objective": (None, "binary")}
+        | {"subsample_for_bin": (200_000,)}
     )
 
     def train(self, rows: np.ndarray, random_state: int) -> Callable[[Any], np.ndarray]:
@@ -46,12 +52,16 @@ class LightGbm(_Booster):
         booster = lightgbm.Booster(params, lightgbm.Dataset(self.X[rows], self.y[rows], params=params))
         for _ in range(self.estimator.n_estimators):
             booster.update()
-        return lambda X: np.asarray(booster.predict(X, raw_score=hasattr(self.estimator, "decision_function")))
+        return lambda X: np.asarray(booster.predict(X, raw_score=True))
 
     @cached_property
     def _params(self) -> dict[str, Any]:
         given = self.estimator.get_params()
-        params = {name: given[name] for name in self.settings - {"n_estimators"} if given.get(name) is not None}
+        params = {
+            name: given[name]
+            for name in self.settings - {"n_estimators", "importance_type"}
+            if given.get(name) is not None
+        }
         return {**params, "objective": "binary", "metric": "None", "n_jobs": max(params.get("n_jobs", 0), 0)}
 
 
@@ -59,8 +69,15 @@ class XgBoost(_Booster):
     settings = frozenset(
         {"colsample_bylevel", "colsample_bynode", "colsample_bytree", "gamma", "learning_rate", "max_depth"}
         | {"max_leaves", "min_child_weight", "n_estimators", "n_jobs", "random_state", "reg_alpha", "reg_lambda"}
-        | {"scale_pos_weight", "subsample", "verbosity"}
+        | {"scale_pos_weight", "subsample", "verbosity", "enable_categorical"}
     )
+    assumed = MappingProxyType({"objective": ("binary:logistic",), "missing": (np.nan,)})
+
+    @classmethod
+    def accepts(cls, estimator: Any, rows: int) -> bool:
+        """It leaves a setting that is None to the booster, as we do."""
+        unset = [name for name, value in estimator.get_params().items() if value is None]
+        return knows_settings(estimator, cls.settings.union(unset), cls.assumed)
 
     def train(self, rows: np.ndarray, random_state: int) -> Callable[[Any], np.ndarray]:
         import xgboost

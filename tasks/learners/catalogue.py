@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import Any
 
 from deadzone.errors import InputError, suggestion
-from deadzone.tasks.lightgbm_names import alias_groups
+from deadzone.tasks.private_names import check_sklearn_settings, lightgbm_aliases
 
 # The defaults are the paper's. Linear models are solved closely, so that a map shows the model that was scored.
 CLASSIFIERS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -57,8 +57,7 @@ def check_estimator(estimator: Any, *, classes: bool) -> None:
         raise InputError("it gives no score to rank by. Choose a model with decision_function or predict_proba.")
     try:
         for part in (estimator, *estimator.get_params().values()):
-            if type(part).__module__.startswith("sklearn.") and hasattr(part, "_parameter_constraints"):
-                part._validate_params()
+            check_sklearn_settings(part)
     except ValueError as error:
         raise InputError(str(error)) from None
 
@@ -82,7 +81,7 @@ def _extra_names(estimator_class: Any) -> set[str]:
     """The boosters take more settings than their signatures show, and would ignore a misspelt one."""
     library = estimator_class.__module__.partition(".")[0]
     if library == "lightgbm":
-        return {name for names in alias_groups() for name in names}
+        return {name for names in lightgbm_aliases() for name in names}
     return set(estimator_class().get_params()) if library == "xgboost" else set()
 
 

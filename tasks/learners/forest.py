@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import cached_property
 from numbers import Integral
-from types import ModuleType
+from types import MappingProxyType, ModuleType
 from typing import Any, ClassVar
 
 import numpy as np
@@ -19,6 +19,11 @@ class Forest(FastPath):
     settings = frozenset(
         {"bootstrap", "class_weight", "max_depth", "max_features", "max_samples", "min_samples_leaf"}
         | {"min_samples_split", "n_estimators", "n_jobs", "oob_score", "random_state", "verbose"}
+    )
+    assumed = MappingProxyType(
+        {"criterion": ("gini",), "warm_start": (False,)}
+        | dict.fromkeys(["ccp_alpha", "min_impurity_decrease", "min_weight_fraction_leaf"], (0,))
+        | dict.fromkeys(["categorical_features", "max_leaf_nodes", "monotonic_cst"], (None,))
     )
     cuts: ClassVar[ModuleType] = best_cuts
 
@@ -63,7 +68,7 @@ class Forest(FastPath):
             int(forest.max_depth or 2**31),
             float(forest.min_samples_leaf),
             float(forest.min_samples_split),
-            float(forest.max_samples or -1) * bool(forest.bootstrap),
+            float(forest.max_samples or -1) if forest.bootstrap else 0.0,
             weighting,
             *(weights or (1.0, 1.0)),
         )

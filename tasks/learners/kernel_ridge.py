@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,8 @@ WORST_CONDITION = 1e8
 
 class KernelRidge(FastPath):
     name = "fast kernel ridge"
-    settings = frozenset({"alpha", "gamma", "kernel"})
+    settings = frozenset({"alpha", "gamma", "kernel", "coef0", "degree"})
+    assumed = MappingProxyType({"kernel_params": (None,)})
 
     @classmethod
     def accepts(cls, estimator: Any, rows: int) -> bool:

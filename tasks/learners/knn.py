@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ BYTES_SORTED_AT_ONCE = 2**19
 class Knn(FastPath):
     name = "fast knn"
     settings = frozenset({"algorithm", "leaf_size", "metric", "n_jobs", "n_neighbors", "p", "weights"})
+    assumed = MappingProxyType({"metric_params": (None,)})
     serves_batches = True  # scikit-learn does not break equal distances by row order
 
     @classmethod

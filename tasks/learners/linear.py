@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from deadzone.tasks.validation.zones import Block
 
 MOST_FEATURES = 200
 WORST_CONDITION = 1e9
-SHARED_SETTINGS = {"C", "class_weight", "dual", "fit_intercept", "intercept_scaling", "max_iter", "tol"}
+SHARED_SETTINGS = {"C", "class_weight", "fit_intercept", "intercept_scaling", "max_iter", "tol"}
 
 
 class _Linear(FastPath):
@@ -24,9 +25,11 @@ class _Linear(FastPath):
     @classmethod
     def accepts(cls, estimator: Any, rows: int) -> bool:
         """A solver that is told to stop early is another model than the optimum, so it is refitted."""
+        if not super().accepts(estimator, rows):
+            return False
         usual = type(estimator)()
-        converging = estimator.max_iter >= usual.max_iter and estimator.tol <= usual.tol and np.inf > estimator.C
-        return converging and has_plain_class_weights(estimator) and super().accepts(estimator, rows)
+        converging = estimator.max_iter >= usual.max_iter and estimator.tol <= usual.tol
+        return converging and _cost(estimator) < np.inf and has_plain_class_weights(estimator)
 
     @property
     def grain(self) -> int:
@@ -50,7 +53,7 @@ class _Linear(FastPath):
         if self.X.shape[1] > MOST_FEATURES:
             return None
         design, root = self._design()
-        curvatures, optimum = np.full(len(self.y), self.estimator.C / 4), np.zeros(design.shape[1])
+        curvatures, optimum = np.full(len(self.y), _cost(self.estimator) / 4), np.zeros(design.shape[1])
         for _ in range(2):  # first for a guess at the curvatures, then for the real ones
             triangle = np.linalg.qr(np.vstack([design * np.sqrt(curvatures)[:, None], root]), mode="r")
             condition = np.linalg.cond(triangle / np.linalg.norm(triangle, axis=0))
@@ -80,7 +83,7 @@ class _Linear(FastPath):
             zones = np.zeros((1, len(self.y) // 64 + 1), dtype=np.uint64)
             origin, variances = self.moments(Block(zones, nothing, nothing, nothing, nothing))[0]
             root = np.diag(np.sqrt(np.r_[variances, 1]))
-        root[-1] = np.r_[origin - self.centre, 1] * self.penalises_intercept / self.estimator.intercept_scaling
+        root[-1] = np.r_[origin - self.centre, 1] * self.penalises_intercept / _intercept_scaling(self.estimator)
         return np.column_stack([self.X - self.centre, np.ones(len(self.y))]), root
 
     def _problem(self, whitened: np.ndarray, root: np.ndarray, unwhiten: np.ndarray) -> newton.Problem:
@@ -90,24 +93,23 @@ class _Linear(FastPath):
             lengths=padded(np.linalg.norm(whitened, axis=1)),
             penalty=root.T @ root,
             labels=self.y,
-            class_costs=float(self.estimator.C) * np.array(weights or (1.0, 1.0)),
+            class_costs=_cost(self.estimator) * np.array(weights or (1.0, 1.0)),
             balanced=weights is None,
             hinge=self.hinge,
             unwhiten=np.ascontiguousarray(unwhiten),
             centre=self.centre,
-            intercept_penalty=self.penalises_intercept / self.estimator.intercept_scaling**2,
+            intercept_penalty=self.penalises_intercept / _intercept_scaling(self.estimator) ** 2,
         )
 
 
 class Logistic(_Linear):
     name = "fast logistic"
-    settings = frozenset({*SHARED_SETTINGS, "n_jobs", "penalty", "random_state", "solver", "verbose"})
+    settings = frozenset({*SHARED_SETTINGS, "alpha", "n_jobs", "random_state", "verbose"})
+    assumed = MappingProxyType(
+        {"dual": (False, "deprecated"), "penalty": ("l2", "deprecated"), "l1_ratio": (0,), "warm_start": (False,)}
+        | {"solver": ("auto", "lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")}
+    )
     hinge = False
-
-    @classmethod
-    def accepts(cls, estimator: Any, rows: int) -> bool:
-        squared = getattr(estimator, "penalty", "l2") in ("l2", "deprecated")
-        return squared and not estimator.dual and super().accepts(estimator, rows)
 
     @property
     def penalises_intercept(self) -> bool:
@@ -120,8 +122,20 @@ class Logistic(_Linear):
 
 class Svm(_Linear):
     name = "fast svm"
-    settings = frozenset({*SHARED_SETTINGS, "random_state", "verbose"})
+    settings = frozenset({*SHARED_SETTINGS, "dual", "random_state", "verbose"})
+    assumed = MappingProxyType({"loss": ("squared_hinge",), "penalty": ("l2",), "multi_class": ("ovr",)})
     hinge = True
 
     def converged(self) -> Any:
         return clone(self.estimator).set_params(dual=False, tol=1e-10, max_iter=10_000)
+
+
+def _cost(estimator: Any) -> float:
+    """C, which logistic regression spells as 1 / alpha from scikit-learn 1.10 on."""
+    if not isinstance(cost := getattr(estimator, "C", "deprecated"), str):
+        return float(cost)
+    return 1 / estimator.alpha if estimator.alpha else np.inf
+
+
+def _intercept_scaling(estimator: Any) -> float:
+    return 1.0 if isinstance(scaling := getattr(estimator, "intercept_scaling", 1), str) else float(scaling)

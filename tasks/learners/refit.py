@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from numbers import Number
 from typing import Any, ClassVar
 
 import numpy as np
@@ -120,18 +121,16 @@ class FastPath(Refit):
 
     scaled: bool = False  # whether the estimator is the last step of a Pipeline, after a StandardScaler
 
-    # Settings that it honours or that change nothing. All others have to be at their defaults.
+    # Settings that it honours or that change nothing; and those of which it knows only some values. It declines any
+    # other, even at its default, so a library's next release can make it slow but not wrong.
     settings: ClassVar[frozenset[str]]
+    assumed: ClassVar[Mapping[str, tuple[Any, ...]]] = {}
     # Whether it beats one fit when many rows share a training set, as in k-fold.
     serves_batches: ClassVar[bool] = False
 
     @classmethod
     def accepts(cls, estimator: Any, rows: int) -> bool:
-        defaults = type(estimator)().get_params()
-        return all(
-            name in cls.settings or (name in defaults and _same(value, defaults[name]))
-            for name, value in estimator.get_params().items()
-        )
+        return knows_settings(estimator, cls.settings, cls.assumed)
 
     @property
     def grain(self) -> int:
@@ -183,8 +182,17 @@ class FastPath(Refit):
         return margins
 
 
-def _same(value: Any, default: Any) -> bool:
-    return value is default or (np.ndim(value) == 0 and bool(value == default))
+def knows_settings(estimator: Any, free: Collection[str], assumed: Mapping[str, tuple[Any, ...]]) -> bool:
+    return all(
+        name in free or any(_same(value, known) for known in assumed.get(name, ()))
+        for name, value in estimator.get_params(deep=False).items()
+    )
+
+
+def _same(value: Any, known: Any) -> bool:
+    if not isinstance(value, str | Number | np.generic | None):
+        return False
+    return bool(value == known or (value != value and known != known))  # NaN is a setting too
 
 
 def class_weights(setting: Any) -> tuple[float, float] | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,10 @@ MOST_FEATURES = 500
 
 class Ridge(FastPath):
     name = "fast ridge"
-    settings = frozenset({"alpha", "class_weight", "copy_X", "fit_intercept", "random_state", "solver"})
+    settings = frozenset(
+        {"alpha", "class_weight", "copy_X", "fit_intercept", "random_state", "solver", "max_iter", "tol"}
+    )
+    assumed = MappingProxyType({"positive": (False,)})
 
     @classmethod
     def accepts(cls, estimator: Any, rows: int) -> bool:

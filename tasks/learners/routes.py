@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import warnings
 from importlib import import_module
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
-from deadzone.tasks.learners.refit import FastPath, Refit
-from deadzone.tasks.learners.scoring import library_name
+from deadzone.errors import InputError
+from deadzone.tasks.learners.refit import FastPath, Refit, knows_settings
+from deadzone.tasks.learners.scoring import fit, library_name, settings_named
 from deadzone.tasks.validation.zones import Block
 
+ROWS_OF_A_TRIAL = 10  # of each class
 # By exact type: a subclass may fit anything.
 FAST_PATHS = {
     "sklearn.RidgeClassifier": "ridge.Ridge",
@@ -35,8 +39,24 @@ def choose_route(estimator: Any, X: Any, y: np.ndarray, seed: int, *, batches: b
     )
     if path is None or not accepted or (values := _finite_numbers(X)) is None:
         return Refit(estimator, X, y, seed)
+    if library_name(learner).startswith("sklearn."):
+        _try_settings(learner, values, y)
     route = path(learner, values, y, seed, scaled)
     return Refit(route.reference, values, y, seed) if batches and not path.serves_batches else route
+
+
+def _try_settings(learner: Any, X: np.ndarray, y: np.ndarray) -> None:
+    """A fast path never calls `fit`, which alone knows the settings that cannot go together."""
+    trial = clone(learner).set_params(**dict.fromkeys(settings_named(learner, "n_estimators"), 1))
+    few = np.r_[np.flatnonzero(y)[:ROWS_OF_A_TRIAL], np.flatnonzero(~y)[:ROWS_OF_A_TRIAL]]
+    for rows in few, np.arange(len(y)):  # some settings only need more rows
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                fit(trial, X[rows], y[rows])
+            return
+        except ValueError as error:
+            refusal = error
+    raise InputError(f"{type(learner).__name__} refuses its settings: {refusal}")
 
 
 def _after_scaler(estimator: Any) -> Any:
@@ -44,11 +64,9 @@ def _after_scaler(estimator: Any) -> Any:
     if library_name(estimator) != "sklearn.Pipeline" or len(estimator.steps) != 2:
         return estimator
     scaler, learner = (step for _, step in estimator.steps)
-    return (
-        learner
-        if library_name(scaler) == "sklearn.StandardScaler" and scaler.with_mean and scaler.with_std
-        else estimator
-    )
+    usual = {"with_mean": (True,), "with_std": (True,)}
+    plain = library_name(scaler) == "sklearn.StandardScaler" and knows_settings(scaler, ["copy"], usual)
+    return learner if plain else estimator
 
 
 def _fast_path(estimator: Any) -> type[FastPath] | None:

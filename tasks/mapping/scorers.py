@@ -10,6 +10,10 @@ import numpy as np
 
 from deadzone.tasks.encoding import Encoding
 from deadzone.tasks.learners.boosters import LightGbm, XgBoost
+from deadzone.tasks.learners.forest import Forest
+from deadzone.tasks.learners.kernel_ridge import KernelRidge
+from deadzone.tasks.learners.knn import Knn
+from deadzone.tasks.learners.refit import knows_settings
 from deadzone.tasks.learners.scoring import fit, library_name, score
 from deadzone.tasks.mapping.forests import ForestScorer
 from deadzone.tasks.mapping.kernel_ridge import RbfScorer
@@ -25,20 +29,25 @@ def fit_scorer(estimator: Any, encoding: Encoding, columns: Any, labels: np.ndar
     fitted = fit(estimator, encoding.matrix(columns), labels)
     match library_name(fitted):
         case "sklearn.RidgeClassifier" | "sklearn.LogisticRegression" | "sklearn.LinearSVC":
-            return Linear.of(encoding, np.ravel(fitted.coef_), float(np.ravel(fitted.intercept_)[0]))
-        case "sklearn.RandomForestClassifier" | "sklearn.ExtraTreesClassifier":
-            return ForestScorer.of(encoding, forest_trees(fitted))
-        case "lightgbm.LGBMClassifier" if LightGbm.accepts(fitted, len(labels)) and hasattr(
-            fitted, "decision_function"
+            scorer: Scorer = Linear.of(encoding, np.ravel(fitted.coef_), float(np.ravel(fitted.intercept_)[0]))
+            linear = np.allclose(scorer(columns), score(fitted, encoding.matrix(columns)), atol=1e-6)
+            return scorer if linear else AnyModel(encoding, fitted)
+        case "sklearn.RandomForestClassifier" | "sklearn.ExtraTreesClassifier" if knows_settings(
+            fitted, {*Forest.settings, *Forest.assumed} - {"categorical_features"}, Forest.assumed
         ):
+            return ForestScorer.of(encoding, forest_trees(fitted))
+        case "lightgbm.LGBMClassifier" if LightGbm.accepts(estimator, len(labels)):
             return ForestScorer.of(encoding, lightgbm_trees(fitted))
         case "xgboost.XGBClassifier" if XgBoost.accepts(estimator, len(labels)):
             return ForestScorer.of(encoding, xgboost_trees(fitted))
-        case "sklearn.KernelRidge" if fitted.kernel == "rbf":
+        case "sklearn.KernelRidge" if fitted.kernel == "rbf" and knows_settings(
+            fitted, KernelRidge.settings, KernelRidge.assumed
+        ):
             return RbfScorer.of(encoding, fitted)
-        case "sklearn.KNeighborsClassifier" if fitted.effective_metric_ == "euclidean" and fitted.weights in (
-            None,
-            "uniform",
+        case "sklearn.KNeighborsClassifier" if (
+            Knn.accepts(fitted, len(labels))
+            and fitted.effective_metric_ == "euclidean"
+            and fitted.weights != "distance"
         ):
             return NeighbourScorer.of(encoding, columns, labels, fitted.n_neighbors)
     return AnyModel(encoding, fitted)
@@ -73,7 +82,7 @@ class Linear:
         return cls(intercept, slopes, effects)
 
     def __call__(self, columns: Columns) -> np.ndarray:
-        scores = np.full(len(next(iter(columns.values()))), self.intercept)
+        scores = np.full(len(columns[next(iter(self.slopes or self.effects))]), self.intercept)
         for name, (mean, slope) in self.slopes.items():
             scores += np.subtract(columns[name], mean, dtype=float) * slope
         for name, (codes, weights) in self.effects.items():

@@ -52,6 +52,17 @@ def as_groups(groups: Any) -> np.ndarray | None:
     return np.where(codes < 0, codes.max() + np.cumsum(codes < 0), codes)
 
 
+def as_weights(sample_weight: Any, rows: int) -> np.ndarray:
+    weights = np.asarray(1.0 if sample_weight is None else sample_weight, dtype=float)
+    if weights.shape not in ((), (rows,)):
+        raise InputError(f"sample_weight has shape {weights.shape}. Give one weight for each of the {rows} rows.")
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise InputError("Negative values or gaps in sample_weight. Give weights of 0 or more.")
+    if not weights.any():
+        raise InputError("Every sample weight is zero. Give at least one that is not.")
+    return np.broadcast_to(weights, rows).copy()
+
+
 def as_radii(radii: Any) -> list[float]:
     """Sorted, each once."""
     try:

@@ -1,4 +1,4 @@
-"""Features that give the label away."""
+"""Features that give the label away, or that say nothing."""
 
 import math
 
@@ -22,6 +22,18 @@ def gives_label_away(column: pd.Series, labels: np.ndarray) -> bool:
     ranks = column.rank().to_numpy()
     auc = (ranks[labels].mean() - (positives + 1) / 2) / (rows - positives)
     return bool(max(auc, 1 - auc) >= TOO_GOOD)
+
+
+def idle_features(features: pd.DataFrame) -> list[str]:
+    """Remarks on those that are constant, or copies of another."""
+    remarks: list[str] = []
+    first_with: dict[bytes, str] = {}
+    for name, column in features.items():
+        if column.nunique(dropna=False) == 1:
+            remarks.append(f"'{name}' has the same value at every sample, so no model can learn from it.")
+        elif (first := first_with.setdefault(pd.util.hash_array(np.asarray(column)).tobytes(), name)) != name:
+            remarks.append(f"'{name}' is a copy of '{first}' at every sample, so that evidence counts twice.")
+    return remarks
 
 
 def looks_like_identifier(name: str, values: np.ndarray) -> bool:

@@ -1,5 +1,6 @@
 import shlex
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -57,3 +58,21 @@ def test_a_bad_cluster_file_is_named(tmp_path, old, new, cause):
 def test_a_missing_submit_command_is_said_at_once(cli, tmp_path):
     done = cli("run", write_study(tmp_path), "--cluster", EXAMPLES / "slurm.toml", cwd=tmp_path, PATH=str(tmp_path))
     assert done.returncode == 1 and "`sbatch` is not on the PATH" in done.stderr
+
+
+def test_lsfs_reason_for_a_rejection_is_shown(cli, tmp_path):
+    (tools := tmp_path / "bin").mkdir()
+    for name, script in {"bsub": "echo 'Bad queue name.' >&2; exit 255", "bjobs": "", "lsid": "echo LSF 10.1"}.items():
+        (tools / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tools / name).chmod(0o755)
+    (tmp_path / "lsf.toml").write_text((EXAMPLES / "lsf.toml").read_text() + '\nhost = "127.0.0.1"')
+    done = cli("run", write_study(tmp_path), "--cluster", "lsf.toml", cwd=tmp_path, PATH=f"{tools}:/usr/bin:/bin")
+    assert done.returncode == 1 and "rejected a job: Bad queue name." in done.stderr
+
+
+def test_batch_workers_get_the_settings_of_local_ones(tmp_path):
+    exports = [line for line in job_script(EXAMPLES / "slurm.toml", tmp_path).splitlines() if line.startswith("export")]
+    show = "import distributed, dask; print(dask.config.get('distributed.nanny.pre-spawn-environ'))"
+    script = "\n".join([*exports, shlex.join([sys.executable, "-c", show])])
+    printed = subprocess.check_output(["bash", "-c", script], text=True)
+    assert "'MALLOC_TRIM_THRESHOLD_': None" in printed and "'OMP_NUM_THREADS': 1" in printed

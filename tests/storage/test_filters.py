@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from deadzone import InputError
-from deadzone.storage.assays import assay_values
 from deadzone.storage.filters import matching
 from deadzone.storage.tables import read_table
 
@@ -42,4 +41,4 @@ def test_a_mistaken_filter_is_never_taken_for_a_result(table, where, message):
 
 
 def test_assays_below_the_limit_count_half_with_decimal_commas(table):
-    np.testing.assert_array_equal(assay_values(table, "Cu %"), [10.5, 9, 0.25, np.nan])
+    np.testing.assert_array_equal(table.measurements("Cu %", gaps=True), [10.5, 9, 0.25, np.nan])

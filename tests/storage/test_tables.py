@@ -5,6 +5,7 @@ import pytest
 
 from deadzone import InputError
 from deadzone.storage.exports import write_csv
+from deadzone.storage.places import coordinates
 from deadzone.storage.tables import read_table
 
 CLEAN = pd.DataFrame({"x": [504630.5, 381030.25, 400000.0], "y": [7491400, 7486800, 7400000], "gold": [0, 1, 0]})
@@ -12,7 +13,7 @@ TEXT = CLEAN.to_csv(index=False, lineterminator="\n")
 
 
 def assert_clean(table):
-    np.testing.assert_array_equal(table.coordinates("x", "y"), CLEAN[["x", "y"]])
+    np.testing.assert_array_equal(coordinates(table, "x", "y"), CLEAN[["x", "y"]])
     assert table.labels("gold").tolist() == [False, True, False]
 
 
@@ -50,7 +51,7 @@ def test_other_formats(tmp_path):
     points.to_file(tmp_path / "t.gpkg")
     points.to_parquet(tmp_path / "geo.parquet")
     for table in read_table(tmp_path / "t.gpkg"), read_table(tmp_path / "geo.parquet"):
-        np.testing.assert_array_equal(table.coordinates(None, None), CLEAN[["x", "y"]])
+        np.testing.assert_array_equal(coordinates(table, None, None), CLEAN[["x", "y"]])
         assert (table.crs.to_epsg(), table.names) == (3067, ["gold"])
 
 
@@ -72,7 +73,7 @@ def test_other_formats(tmp_path):
 def test_a_file_that_cannot_be_trusted_is_named(tmp_path, name, content, cause):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(InputError, match=f"{name}.*{cause}"):
-        read_table(tmp_path / name, ["x", "y"]).coordinates("x", "y")
+        coordinates(read_table(tmp_path / name, ["x", "y"]), "x", "y")
 
 
 def test_names_have_one_spelling_but_codes_keep_their_case(tmp_path):

@@ -90,7 +90,7 @@ def outputs(folder):
     """Every output's bytes, by its path in the run folder."""
     files = (file for file in sorted(folder.rglob("*")) if file.is_file())
     named = {file.relative_to(folder): file for file in files}
-    working = ("cache", "journal", "deadzone.json", "status.json")
+    working = ("cache", "journal", "earlier", "deadzone.json", "status.json")
     return {
         str(name): file.read_bytes()
         for name, file in named.items()

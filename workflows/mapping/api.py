@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
@@ -13,6 +14,7 @@ from pydantic import BaseModel
 
 from deadzone.deploy.choice import choose_workers
 from deadzone.errors import InputError
+from deadzone.storage.atomic import explaining_a_full_disk
 from deadzone.storage.journal import Journal
 from deadzone.storage.rasters.store import open_store, read_store
 from deadzone.storage.runs import RunFolder
@@ -67,10 +69,13 @@ def build_stack(
     plan = StackPlan.of(settings, study)
     connect = choose_workers(client=client, workers=workers) if client or workers is not None else None
     with (
+        explaining_a_full_disk(Path(out)),
         RunFolder.claim(Path(out), kind="stack", study=Path(out), inputs=plan.inputs, fingerprint=plan.key) as folder,
         Executor(Journal(folder.journal), connect, threads=min(CPU_COUNT, MOST_THREADS)) as executor,
     ):
         plan.build(folder, executor)
+    for remark in plan.remarks + folder.notes:
+        logging.getLogger("deadzone").warning(remark)
     return open_stack(out)
 
 

@@ -64,7 +64,7 @@ def check_plan(plan: MappingPlan) -> Results:
         if plan.study.draws > 1:
             seconds[f"{plan.study.draws} draws"] = _draws_seconds(plan, validation, stack, factor)
         seconds |= _trust_seconds(TrustPlan.of(plan.study, mapped, [validation.samples]), stack, factor)
-    for operation in plan.study.evidence.derived:
+    for operation in (each for each in plan.study.evidence.derived if each.op != "mosaic"):
         layer = stack.layers[operation.name]
         found = layer.lowest, layer.highest, 1 - layer.cells / stack.grid.size
         rows.append(_row(operation.name, operation.op, grid, layer.legend is not None, *found))
@@ -113,7 +113,13 @@ def _validation_seconds(validation: ValidationPlan) -> dict[str, float]:
 
 def _as_read(raster: Raster) -> dict[str, Any]:
     raster.refuse_sentinel()
-    return _row(raster.name, raster.path.name, grid_of(raster), raster.legend is not None, *raster.survey[:3])
+    return _row(
+        raster.name,
+        f"{len(raster.tiles)} tiles" if raster.tiles else raster.path.name,
+        grid_of(raster),
+        raster.legend is not None,
+        *raster.survey[:3],
+    )
 
 
 def _row(name: str, source: str, grid: Grid, coded: bool, lowest: float, highest: float, gaps: float) -> dict[str, Any]:
@@ -130,7 +136,7 @@ def _row(name: str, source: str, grid: Grid, coded: bool, lowest: float, highest
 
 
 def _cell(grid: Grid) -> str:
-    return " x ".join(dict.fromkeys(f"{side:.4g}" for side in cell_size(grid))) + " m"
+    return " x ".join(dict.fromkeys(f"{float(f'{side:.4g}'):,g}" for side in cell_size(grid))) + " m"
 
 
 def _stack_seconds(plan: StackPlan, preview: Stack) -> float:

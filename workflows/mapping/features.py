@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from deadzone.errors import InputError
-from deadzone.tasks.evidence.grid import Grid, as_crs, crs_text, transformer
+from deadzone.tasks.datums import is_tied
+from deadzone.tasks.evidence.grid import Grid, as_crs, check_datum, crs_text, transformer
 from deadzone.tasks.geodesy import check_coordinates, look_like_degrees
-from deadzone.workflows.study import Section, StudyPath
+from deadzone.workflows.study import StudyPath, TableKeys
 
 if TYPE_CHECKING:
     from deadzone.storage.columns import Table
@@ -32,21 +33,23 @@ class Selection:
         from deadzone.tasks.evidence.shapes import on_grid
 
         try:
+            check_datum(self.crs, grid)
             return on_grid(np.where(self.chosen, self.shapes, np.array(None)), self.crs, grid)
         except InputError as error:
             raise InputError(f"{self.table.path}: {error}") from None
 
     @property
     def area(self) -> Grid:
-        """The box around all of the file's shapes."""
+        """The box around the chosen shapes."""
         import shapely
 
-        from deadzone.tasks.evidence.extent import footprint
+        from deadzone.tasks.evidence.extent import footprint, narrowest_box
+        from deadzone.tasks.evidence.shapes import single_parts
 
-        return footprint(self.crs, tuple(shapely.total_bounds(self.shapes).tolist()))
+        return footprint(self.crs, narrowest_box(shapely.bounds(single_parts(self.shapes[self.chosen])), self.crs))
 
 
-class Source(Section):
+class Source(TableKeys):
     path: StudyPath
     layer: str | None = None
     x: str | None = None
@@ -58,15 +61,20 @@ class Source(Section):
         import shapely
 
         from deadzone.storage.filters import matching
-        from deadzone.storage.vectors import read_features
+        from deadzone.storage.vectors import features_of
         from deadzone.tasks.evidence.shapes import repaired
+        from deadzone.workflows.locating import in_one_crs
 
-        features = read_features(self.path, self.x, self.y, self.layer, wanted)
+        features = features_of(self.read_table(self.path, [self.x, self.y, *wanted], self.layer), self.x, self.y)
         chosen = matching(features.table, self.where)
         if shapely.is_missing(features.shapes[chosen]).all():
             raise InputError(f"{self.path}: no row has a location. Give a file with coordinates.")
-        crs = settle_crs(self.path, features.crs, self.crs, default_crs, shapely.get_coordinates(features.shapes))
-        return Selection(features.table, repaired(features.shapes), crs, chosen)
+        shapes = features.shapes
+        if self.x is not None and (named := self.crs or default_crs):
+            xy = in_one_crs(features.table, np.column_stack([shapely.get_x(shapes), shapely.get_y(shapes)]), named)
+            shapes = np.where(shapely.is_missing(shapes), np.array(None), shapely.points(xy))
+        crs = settle_crs(self.path, features.crs, self.crs, default_crs, shapely.get_coordinates(shapes))
+        return Selection(features.table, repaired(shapes), crs, chosen)
 
 
 def settle_crs(path: Path, stated: Any, given: Any, default: Any, xy: np.ndarray) -> str:
@@ -76,7 +84,7 @@ def settle_crs(path: Path, stated: Any, given: Any, default: Any, xy: np.ndarray
         if stated and given is not None:
             # GeoJSON claims degrees whatever it holds.
             plausible = not as_crs(stated).is_geographic or look_like_degrees(xy)
-            if plausible and transformer(stated, crs_text(given)) is not None:
+            if plausible and is_tied(as_crs(stated)) and transformer(stated, crs_text(given)) is not None:
                 raise InputError(f"the file says that its CRS is {as_crs(stated).name}. Remove its crs from the study.")
         if given is None and stated is None and default is None:
             example = "EPSG:4326" if look_like_degrees(xy) else "EPSG:28354"

@@ -13,6 +13,7 @@ from deadzone.tasks.evidence.grid import Grid, as_crs, crs_text, transformer
 from deadzone.workflows.mapping.features import Selection
 from deadzone.workflows.mapping.settings import GridSettings
 from deadzone.workflows.mapping.windows import grid_of
+from deadzone.workflows.wording import disk_size
 
 MOST_CELLS = 2 * 10**10
 
@@ -21,7 +22,7 @@ def choose_grid(
     settings: GridSettings,
     rasters: Sequence[Raster],
     like: Raster | None,
-    boundary: Selection | None,
+    boundary: Selection | Raster | None,
     vectors: Iterable[Selection],
 ) -> Grid:
     """The finest layer's CRS and cells over the area that all share, unless the settings say otherwise."""
@@ -30,8 +31,12 @@ def choose_grid(
     # The first of the finest: sizes that differ by rounding are one size.
     finest = like.path if like else min(sizes, key=lambda path: float(f"{math.prod(sizes[path]):.6g}"), default=None)
     areas = {str(path): grid for path, grid in grids.items()}
-    for selection in [boundary] if boundary else [] if areas else vectors:
-        areas[str(selection.table.path)] = selection.area
+    if isinstance(boundary, Raster):
+        areas[str(boundary.path)] = grid_of(boundary)
+        sizes = sizes or {boundary.path: _measured(boundary.path, areas[str(boundary.path)])}
+        grids, finest = grids or {boundary.path: grid_of(boundary)}, finest or boundary.path
+    elif boundary or not areas:
+        areas |= {str(selection.table.path): selection.area for selection in ([boundary] if boundary else vectors)}
     model = grids[finest] if finest else next(iter(areas.values()))
     crs = crs_text(settings.crs) if settings.crs else model.crs
     bounds = shared_bounds(areas, crs)
@@ -55,7 +60,7 @@ def choose_grid(
     grid = grid_over(bounds, crs, steps, corner)
     if grid.size > MOST_CELLS:
         raise InputError(
-            f"The grid would have {grid.shape[0]:,} x {grid.shape[1]:,} cells, {4 * grid.size / 1e12:,.1f} TB on disk "
+            f"The grid would have {grid.shape[0]:,} x {grid.shape[1]:,} cells, {disk_size(4 * grid.size)} on disk "
             f"for each layer; the limit is {MOST_CELLS:,} cells. Give [evidence.grid] a coarser resolution "
             '(metres, or text such as "0.01 deg") or a boundary.'
         )

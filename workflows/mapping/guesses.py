@@ -7,26 +7,29 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import shapely
 
 from deadzone.errors import InputError
-from deadzone.storage.assays import assay_values
 from deadzone.storage.columns import Table
+from deadzone.storage.places import zone_column
 from deadzone.storage.rasters.raster import Raster
-from deadzone.storage.tables import GIS_FILES, read_table
-from deadzone.storage.vectors import Features, layer_names, read_features
+from deadzone.storage.sentinels import look_like_limits
+from deadzone.storage.tables import layers_of, read_table
+from deadzone.storage.vectors import Features, features_of
 from deadzone.tasks.validation.leaks import looks_like_identifier
 from deadzone.workflows.drafts import label_column
 
 AXES = (("lon|long|longitude|lng", "lat|latitude"), ("east|easting", "north|northing"), ("x", "y"))
-DEPOSITS = re.compile(r"deposit|occurr|mines?(?![a-z])|prospect|showing|minocc", re.I)
-BOUNDARY = re.compile(r"boundary|mask|aoi|study|extent|outline|tenement|licen[cs]e", re.I)
+DEPOSITS = re.compile(r"deposit|occurr|mines?(?![a-z])|prospect|showing|workings|minocc", re.I)
+BOUNDARY = re.compile(r"boundary|mask|^area$|aoi|study|extent|outline|tenement|licen[cs]e", re.I)
 UNITS = re.compile(r"lith|unit|rock|strat|geol|formation|landuse|class", re.I)
 MOST_UNITS = 200
 MOST_ASSAYS = 12
 PATCH = 1024
+WINDOWS_ENCODING = "cp1252"
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class Dataset:
 
     features: Features
     keys: dict[str, str]  # that a study needs to read it
+    encoding: str | None = None  # a guess, where the file is not UTF-8
 
     @property
     def table(self) -> Table:
@@ -50,7 +54,7 @@ class Dataset:
 
     @property
     def named_as_deposits(self) -> bool:
-        return bool(DEPOSITS.search(self.title))
+        return bool(DEPOSITS.search(self.title)) or "decimalLatitude" in self.table.names
 
     @property
     def is_boundary(self) -> bool:
@@ -70,27 +74,49 @@ class Dataset:
         ]
         return max(fitting, key=lambda name: (bool(UNITS.search(name)), not self.table.is_numeric(name)), default=None)
 
+    def doubts(self) -> dict[str, Any]:
+        """Keys that say how the file is probably meant."""
+        limits = {}
+        for name in self.table.names:
+            with suppress(InputError):
+                if name not in self.keys.values() and look_like_limits(self.table.numbers(name, gaps=True), name):
+                    limits[name] = "limits"
+        return ({"encoding": self.encoding} if self.encoding else {}) | ({"negatives": limits} if limits else {})
+
     def assays(self) -> list[str]:
         names = []
         for name in self.table.names:
             with suppress(InputError):
-                values = assay_values(self.table, name)
+                values = self.table.quantities(name, gaps=True)
                 measured = len(np.unique(values[~np.isnan(values)])) > 2 and not looks_like_identifier(name, values)
-                names += [name] * (measured and not any(_is_axis(name, pattern) for pair in AXES for pattern in pair))
+                names += [name] * (
+                    measured
+                    and name != zone_column(self.table)
+                    and not any(_is_axis(name, pattern) for pair in AXES for pattern in pair)
+                )
         return names[:MOST_ASSAYS]
 
 
 def datasets(path: Path) -> Iterator[Dataset]:
-    if len(layers := layer_names(path)) > 1:
-        yield from (Dataset(read_features(path, layer=layer), {"path": str(path), "layer": layer}) for layer in layers)
-        return
-    keys = {}
-    if path.suffix.lower() not in GIS_FILES and not (table := read_table(path)).has_geometry:
-        pairs = ([next((name for name in table.names if _is_axis(name, axis)), "") for axis in pair] for pair in AXES)
-        if (found := next(filter(all, pairs), None)) is None:
-            raise InputError("it has no columns named like x and y, lon and lat, or easting and northing")
-        keys = dict(zip("xy", found, strict=True))
-    yield Dataset(read_features(path, keys.get("x"), keys.get("y")), {"path": str(path), **keys})
+    layers: list[Any] = list(layers_of(path))
+    for layer in layers if len(layers) > 1 else [None]:
+        keys, encoding = {"path": str(path)} | ({"layer": layer} if layer else {}), None
+        if (table := read_table(path, layer=layer)).is_garbled:
+            table = read_table(path, layer=layer, encoding=(encoding := WINDOWS_ENCODING))
+        if not table.has_geometry:
+            pairs = (
+                [next((name for name in table.names if _is_axis(name, axis)), "") for axis in pair] for pair in AXES
+            )
+            if (found := next(filter(all, pairs), None)) is None:
+                if layer:
+                    continue
+                raise InputError("it has no columns named like x and y, lon and lat, or easting and northing")
+            keys |= dict(zip("xy", found, strict=True))
+        yield Dataset(features_of(table, keys.get("x"), keys.get("y")), keys, encoding)
+
+
+def looks_like_mask(raster: Raster) -> bool:
+    return bool(BOUNDARY.search(raster.name)) and raster.survey.lowest >= 0 and raster.survey.highest in (1, 255)
 
 
 def looks_categorical(raster: Raster) -> bool:
@@ -110,5 +136,5 @@ def looks_categorical(raster: Raster) -> bool:
 
 
 def _is_axis(name: str, pattern: str) -> bool:
-    """As in `Longitude`, `EAST_MGA53` and `point_x`."""
-    return bool(re.search(rf"(?<![a-z])(?:{pattern})(?![a-z])", name, re.I))
+    """As in `Longitude`, `EAST_MGA53`, `point_x` and `decimalLatitude`."""
+    return bool(re.search(rf"(?<![a-z])(?:decimal)?(?:{pattern})(?![a-z])", name, re.I))

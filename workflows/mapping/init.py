@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,21 +14,29 @@ import numpy as np
 import shapely
 
 from deadzone.errors import InputError
+from deadzone.storage.atomic import whole
+from deadzone.storage.places import zone_column
 from deadzone.storage.rasters.formats import read_rasters
 from deadzone.storage.rasters.raster import Raster
+from deadzone.tasks.evidence.extent import narrowest_box
 from deadzone.tasks.evidence.grid import as_crs, crs_label, crs_text
-from deadzone.tasks.evidence.shapes import units_per_metre
+from deadzone.tasks.evidence.shapes import single_parts, units_per_metre
 from deadzone.tasks.geodesy import look_like_degrees
 from deadzone.workflows.drafts import CHECK, OPENING, as_text, as_toml, table_study
-from deadzone.workflows.mapping.guesses import Dataset, datasets, looks_categorical
+from deadzone.workflows.mapping.guesses import Dataset, datasets, looks_categorical, looks_like_mask
 from deadzone.workflows.mapping.inventory import take_inventory
-from deadzone.workflows.mapping.sources import named_rasters
+from deadzone.workflows.mapping.mosaics import common_name, tile_groups
+from deadzone.workflows.mapping.sources import named_rasters, picture_remark
 from deadzone.workflows.mapping.stacking import RESERVED
 from deadzone.workflows.results import Location
 
 CELLS_ACROSS = 1000
 BACKGROUND = 2000
 SAMPLES_TO_A_NEIGHBOUR = 20
+DOUBTS = {
+    "encoding": "a guess, as the file is not UTF-8",
+    "negatives": 'numbers such as -5 seem to mean "below 5". If they are measurements, write "values"',
+}
 ENDING = """
 [validation]
 # radii = [0, "2 km", "5 km", "10 km"]  # of the dead zones; by default they follow the data
@@ -49,28 +58,43 @@ top = 2  # percent of the ground
 """
 
 
-def draft_study(files: Location | Sequence[Location]) -> str:
+def draft_study(files: Location | Sequence[Location], out: Location | None = None) -> str:
     """The text of a study of these files or folders. Paths are absolute, so it runs wherever it is saved."""
-    paths = [files] if isinstance(files, str | PathLike) else files
+    if out is not None and Path(out).exists():
+        raise InputError(f"{out} exists. Move it, or give another --out.")
+    text = _draft([files] if isinstance(files, str | PathLike) else files)
+    if out is not None:
+        with whole(Path(out)) as draft:
+            draft.write_text(text, "utf-8")
+    return text
+
+
+def _draft(paths: Sequence[Location]) -> str:
     inventory, skipped = take_inventory(Path(file).resolve() for file in paths), []
     grids: list[Path] = []
     vectors: list[Dataset] = []
-    for path in inventory.rasters + inventory.others:
+    for path, is_grid in [*((path, True) for path in inventory.rasters), *((path, False) for path in inventory.others)]:
         try:
-            if path in inventory.others:
+            if not is_grid:
                 vectors += [found for found in datasets(path) if found.dimension >= 0]
-            elif read_rasters(path):
+            elif read_rasters(path)[0].is_picture:
+                skipped.append(f"# Left out: {picture_remark(path)}")
+            else:
                 grids.append(path)
         except InputError as error:
             skipped.append(f"# Left out {path.name}: {error}")
     rasters = named_rasters(grids)
+    mask = next((raster for raster in rasters if len(grids) > 1 and looks_like_mask(raster)), None)
+    rasters = [raster for raster in rasters if raster is not mask]
     sites = _sites(vectors)
     if sites and not rasters and len(vectors) == 1 and sites.dimension == 0 and not sites.named_as_deposits:
         in_degrees = look_like_degrees(shapely.get_coordinates(sites.features.shapes))
-        source, coordinates = (
-            _table_lines(sites, "EPSG:4326" if in_degrees else "local"),
-            [sites.keys.get(axis) for axis in "xy"],
-        )
+        if not in_degrees and (zone := zone_column(sites.table)) and zone.casefold() != "zone":
+            skipped.append(
+                f"# {CHECK} column '{zone}' names zones. Set crs below to one of them, such as \"EPSG:32735\"."
+            )
+        source = _table_lines(sites, "EPSG:4326" if in_degrees else "local")
+        coordinates = [sites.keys.get(axis) for axis in "xy"]
         return as_text([OPENING, *skipped, *table_study(sites.table, source, coordinates)])
     if sites is None or not (rasters or len(vectors) > 1):
         lacking = "deposits (points, or a table with coordinates)" if sites is None else "evidence (grids or vectors)"
@@ -89,14 +113,16 @@ def draft_study(files: Location | Sequence[Location]) -> str:
         if crs
     ]
     usual = _usual_crs(stated)
+    mosaics = _mosaics(rasters, usual)
     lines = [
         OPENING,
         *skipped,
         'kind = "prospectivity"',
         "seed = 0",
-        *_evidence_lines(grids, rasters, usual),
-        *_grid_lines(rasters, boundary, evidence, usual),
-        *_derived_lines(evidence, {raster.name.casefold() for raster in rasters} | set(RESERVED), usual),
+        *_evidence_lines(rasters, mosaics, usual),
+        *_grid_lines(rasters, boundary or mask, evidence, usual),
+        *_mosaic_lines(mosaics),
+        *_derived_lines(evidence, {raster.name.casefold() for raster in rasters} | {*RESERVED, *mosaics}, usual),
         *_site_lines(sites, usual),
     ]
     rows = len(sites.features.shapes) if _is_labelled(sites) else BACKGROUND
@@ -112,14 +138,42 @@ def _sites(vectors: list[Dataset]) -> Dataset | None:
     return min(points, key=lambda found: (found.label() is None, len(found.features.shapes)), default=None)
 
 
-def _evidence_lines(grids: list[Path], rasters: list[Raster], usual: str) -> Iterator[str]:
+def _mosaics(rasters: list[Raster], usual: str) -> dict[str, list[Raster]]:
+    """The tiles of each layer that has some, by a name for it."""
+    placed = [replace(raster, crs=crs_text(raster.crs or usual)) for raster in rasters]
+    by_name, found = {raster.name: raster for raster in rasters}, {}
+    for tiles in tile_groups(placed):
+        name = common_name(tiles)
+        while name in found or name in by_name or name in RESERVED:
+            name += "_"
+        found[name] = [by_name[tile.name] for tile in tiles]
+    return found
+
+
+def _mosaic_lines(mosaics: dict[str, list[Raster]]) -> Iterator[str]:
+    for name, tiles in mosaics.items():
+        yield from ("", "[[evidence.derived]]", f"name = {as_toml(name)}")
+        yield f'op = "mosaic"  # {CHECK} these files seem to be tiles of one layer'
+        yield from (
+            "path = [",
+            *(f"    {as_toml(str(path))}," for path in dict.fromkeys(tile.path for tile in tiles)),
+            "]",
+        )
+        if len(bands := [band.band for band in read_rasters(tiles[0].path)]) > 1 and "/" not in tiles[0].band:
+            yield f"band = {bands.index(tiles[0].band) + 1}"
+
+
+def _evidence_lines(rasters: list[Raster], mosaics: dict[str, list[Raster]], usual: str) -> Iterator[str]:
     yield from ("", "[evidence]")
-    if not grids:
+    tiled = {tile.path for tiles in mosaics.values() for tile in tiles}
+    rasters = [raster for raster in rasters if raster.path not in tiled]
+    if rasters:
+        yield "layers = ["
+        for path in dict.fromkeys(raster.path for raster in rasters):
+            yield f"    {as_toml(str(path))},  # {', '.join(raster.name for raster in rasters if raster.path == path)}"
+        yield "]"
+    if not (rasters := rasters + [replace(tiles[0], name=name) for name, tiles in mosaics.items()]):
         return
-    yield "layers = ["
-    for path in grids:
-        yield f"    {as_toml(str(path))},  # {', '.join(raster.name for raster in rasters if raster.path == path)}"
-    yield "]"
     coded = [raster.name for raster in rasters if raster.legend is None and looks_categorical(raster)]
     yield f"categorical = {as_toml(coded)}  # {CHECK} every layer of codes, such as rock units, and no other"
     if unplaced := {r.name: _guess_crs(np.array([r.transform @ (0.5, 0.5)]), usual) for r in rasters if r.crs is None}:
@@ -128,15 +182,21 @@ def _evidence_lines(grids: list[Path], rasters: list[Raster], usual: str) -> Ite
         yield f"nodata = {as_toml(sentinels)}  # {CHECK} these look like no-data codes that the files do not declare"
 
 
-def _grid_lines(rasters: list[Raster], boundary: Dataset | None, evidence: list[Dataset], usual: str) -> Iterator[str]:
+def _grid_lines(
+    rasters: list[Raster], boundary: Dataset | Raster | None, evidence: list[Dataset], usual: str
+) -> Iterator[str]:
     yield from ("", "[evidence.grid]")
-    if boundary:
+    if isinstance(boundary, Raster):
+        yield f"boundary = {as_toml(str(boundary.path))}  # {CHECK} a mask: cells with 0 or no data are outside"
+        boundary = None
+    elif boundary:
         keys = {**boundary.keys, **({} if boundary.features.crs else {"crs": _crs_of(boundary, usual)})}
         yield f"boundary = {as_toml(keys if len(keys) > 1 else keys['path'])}"
     if rasters:
         yield '# resolution = "100 m"  # by default, the cells and the CRS of the finest layer'
     elif area := boundary or next(iter(evidence), None):
-        west, south, east, north = shapely.total_bounds(area.features.shapes)
+        boxes = shapely.bounds(single_parts(area.features.shapes))
+        west, south, east, north = narrowest_box(boxes, crs_text(_crs_of(area, usual)))
         rough = max(east - west, north - south) / units_per_metre(crs_text(_crs_of(area, usual))) / CELLS_ACROSS
         sides = 10 ** np.floor(np.log10(rough or 1)) * np.array([1, 2, 2.5, 5, 10])
         side = sides[np.abs(sides - rough).argmin()]
@@ -184,6 +244,8 @@ def _table_lines(found: Dataset, usual: str) -> Iterator[str]:
 
 def _source_lines(found: Dataset, usual: str) -> Iterator[str]:
     yield from (f"{key} = {as_toml(value)}" for key, value in found.keys.items())
+    for key, value in found.doubts().items():
+        yield f"{key} = {as_toml(value)}  # {CHECK} {DOUBTS[key]}"
     if found.features.crs is None:
         yield f"crs = {as_toml(_crs_of(found, usual))}  # {CHECK} a guess, as the file states none"
 

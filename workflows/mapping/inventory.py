@@ -7,29 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from deadzone.errors import InputError
-from deadzone.storage.rasters.formats import is_zarr
+from deadzone.storage.archives import CLOSED, archive_kind, members
+from deadzone.storage.rasters.formats import is_raster
 from deadzone.storage.runs import MANIFEST
-from deadzone.storage.tables import GIS_FILES, PARQUET, WORKBOOKS
-from deadzone.storage.vectors import layer_names
+from deadzone.storage.suffixes import GIS_FILES, RASTERS, TABLES
+from deadzone.storage.tables import layers_of
 from deadzone.workflows.mapping.sources import is_side_file, matching_files
 
-RASTERS = {
-    ".tif",
-    ".tiff",
-    ".asc",
-    ".ers",
-    ".grd",
-    ".gxf",
-    ".nc",
-    ".nc4",
-    ".img",
-    ".vrt",
-    ".jp2",
-    ".bil",
-    ".flt",
-    ".sdat",
-}
-TABLES = {".csv", ".tsv", *WORKBOOKS, *PARQUET}
 NOT_DATA = {".shx", ".sbn", ".sbx", ".toml", ".md", ".txt", ".pdf", ".png", ".jpg", ".html"}
 MOST_FILES = 10_000
 
@@ -46,8 +30,16 @@ def take_inventory(paths: Iterable[Path]) -> Inventory:
     paths = [match for path in paths for match in (matching_files([str(path)], Path()) if "*" in str(path) else [path])]
     for file in dict.fromkeys(file for path in paths for file in _datasets(path, named=True)):
         suffix = file.suffix.lower()
-        vector = suffix in TABLES | GIS_FILES and (suffix != ".gpkg" or layer_names(file))
-        (found.others if vector else found.rasters).append(file)
+        if archive_kind(file) or suffix in CLOSED:
+            try:
+                grids, others = members(file, RASTERS), members(file, GIS_FILES | TABLES)
+            except InputError:  # reading it will say why
+                grids, others = [], []
+            found.rasters.extend([file] if grids else [])
+            found.others.extend([file] if others or not grids else [])
+        else:
+            vector = suffix in TABLES | GIS_FILES and (suffix != ".gpkg" or layers_of(file))
+            (found.others if vector else found.rasters).append(file)
         if len(found.others) + len(found.rasters) > MOST_FILES:
             raise InputError(f"These are over {MOST_FILES:,} datasets. Name the files, or a smaller folder.")
     return found
@@ -57,7 +49,7 @@ def _datasets(path: Path, *, named: bool) -> Iterator[Path]:
     suffix = path.suffix.lower()
     if named and not path.exists():
         raise InputError(f"{path} does not exist. Check the path.")
-    if is_zarr(path) or (path / "hdr.adf").exists() or suffix in RASTERS | TABLES | GIS_FILES:
+    if archive_kind(path) or is_raster(path) or suffix in {*TABLES, *GIS_FILES, *CLOSED}:
         yield path
     elif path.is_dir():
         if named or not (path.is_symlink() or path.name.startswith(".") or (path / MANIFEST).exists()):

@@ -10,6 +10,7 @@ import pandas as pd
 import shapely
 
 from deadzone.errors import InputError
+from deadzone.storage.columns import Table
 from deadzone.tasks.evidence.extent import describe_bounds
 from deadzone.tasks.evidence.grid import Grid, crs_label
 from deadzone.tasks.mapping.deposits import leaders, occupied_cells
@@ -32,12 +33,19 @@ class Placed:
     names: np.ndarray  # codes of the column `group`, or -1
     labels: np.ndarray | None = None  # of a table with true absences
     columns: pd.DataFrame | None = None  # that table's own features
+    absent: np.ndarray | None = None  # the records that say that nothing was found
 
     @classmethod
     def of_occurrences(cls, section: Occurrences, grid: Grid, default_crs: str | int | None) -> Placed:
         selection = section.read(default_crs, [section.group])
         groups = read_groups(selection.table, section.group)
-        return cls._placed(selection, grid, groups, section.footprint, section.footprint_cells)
+        absent = selection.chosen & absence_records(selection.table, section.where)
+        if not (present := selection.chosen & ~absent).any():
+            raise InputError(f"{selection.table.path}: every record says that nothing was found. Give presences.")
+        sites = cls._placed(
+            replace(selection, chosen=present), grid, groups, section.footprint, section.footprint_cells
+        )
+        return replace(sites, absent=absent)
 
     @classmethod
     def of_table(cls, section: Samples, columns: list[str], grid: Grid, default_crs: str | int | None) -> Placed:
@@ -95,6 +103,8 @@ class Placed:
         reasons = np.where(wanted == 0, "outside the grid", "").astype(object)
         reasons[shapely.is_missing(self.selection.shapes)] = "no location"
         reasons[~self.selection.chosen] = "does not meet the filter"
+        if self.absent is not None:
+            reasons[self.absent] = "a record of absence"
         gaps = stack.at(places[0][~valid], places[1][~valid], features).isna().groupby(self.owners[~valid]).any()
         for row, lacking in zip(gaps.index, gaps.to_numpy(), strict=True):
             cause = f"no data in {', '.join(gaps.columns[lacking])}" if lacking.any() else "outside the boundary"
@@ -115,8 +125,26 @@ class Placed:
                 "cells": counts,
             }
         )
+        if table.left_out:
+            margins = {table.row_word: list(table.left_out), "reason": list(table.left_out.values())}
+            listing = pd.concat([listing, pd.DataFrame(margins).assign(status="left out", cells=0)])
+            listing = listing.sort_values(table.row_word, ignore_index=True)
         kept = np.sort(np.unique(cells, return_index=True)[1]) if self.labels is None else np.arange(len(cells))
         return Settled(owners[kept], cells[kept], groups[owners[kept]], listing)
+
+
+def absence_records(table: Table, where: str | None) -> np.ndarray:
+    """In Darwin Core, as GBIF gives it: the records of a search that found nothing, unless the filter chooses them."""
+    names = {name.casefold().replace("_", ""): name for name in table.names}
+    status = names.get("occurrencestatus") or names.get("occurrence")  # a shapefile cuts names at ten letters
+    absent = np.zeros(len(table.frame), dtype=bool)
+    if status and status.casefold() in (where or "").casefold():
+        return absent
+    if status:
+        absent |= table.text(status, gaps=True).str.casefold().isin(["absent", "notdetected", "not detected"])
+    if count := names.get("individualcount"):
+        absent |= table.text(count, gaps=True).str.fullmatch(r"0(\.0)?", na=False).to_numpy(dtype=bool)
+    return np.asarray(absent)
 
 
 @dataclass(frozen=True)

@@ -7,16 +7,17 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from deadzone.errors import InputError, suggestion
-from deadzone.storage.keys import content_key
+from deadzone.storage.exports import file_stem
+from deadzone.storage.keys import GIS_LIBRARIES, content_key, versions
 from deadzone.tasks.evidence.grid import Grid
 from deadzone.workflows.mapping.features import Selection
 from deadzone.workflows.mapping.windows import Compute, Recipe
 from deadzone.workflows.study import Length, Section
 
-METHOD = 2  # raised when any layer's values change, so that no stale chunk is used
+METHOD = 3, versions(*GIS_LIBRARIES)  # raised when any layer's values change, so that no stale chunk is used
 Radius = Annotated[Length, Field(gt=0)]
 Number = Annotated[float, Field(allow_inf_nan=False)]
 
@@ -39,8 +40,14 @@ class Context:
         return self.earlier[name]
 
 
+def _fits_a_folder(name: str) -> str:
+    if file_stem(name) != name:
+        raise ValueError("this name is too long for a folder of the stack. Shorten it")
+    return name
+
+
 class Operation(Section):
-    name: Annotated[str, Field(pattern=r"^\w[\w.+-]*$", max_length=100)]
+    name: Annotated[str, Field(pattern=r"^\w[\w.+-]*$", max_length=100), AfterValidator(_fits_a_folder)]
     op: str
 
     def recipe(self, context: Context) -> Recipe:

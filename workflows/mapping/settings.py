@@ -16,7 +16,24 @@ from deadzone.workflows.study import Length, Section, Study, StudyPath
 
 APPLICABILITY = "applicability"
 FEWEST_CELLS = 1000
+
+
+def _listed(given: Any) -> Any:
+    return given if isinstance(given, list | tuple) else [given]
+
+
+Names = Annotated[list[str], BeforeValidator(_listed)]
+
+
+class Mosaic(Operation):
+    """It becomes a raster like those of `layers`, before the grid is chosen."""
+
+    path: Annotated[Names, Field(min_length=1)]
+    band: Annotated[int, Field(ge=1)] | None = None
+
+
 OPERATIONS: dict[str, type[Operation]] = {
+    "mosaic": Mosaic,
     "distance": vector_ops.Distance,
     "contact-distance": vector_ops.ContactDistance,
     "line-density": vector_ops.LineDensity,
@@ -52,15 +69,8 @@ def _operation(given: Any, info: ValidationInfo) -> Operation:
     return OPERATIONS[op].model_validate(given, context=info.context)
 
 
-def _listed(given: Any) -> Any:
-    return given if isinstance(given, list | tuple) else [given]
-
-
 def _source(given: Any) -> Any:
     return given if isinstance(given, dict) else {"path": given}
-
-
-Names = Annotated[list[str], BeforeValidator(_listed)]
 
 
 class GridSettings(Section):

@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import glob
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from deadzone.errors import InputError, suggestion
+from deadzone.errors import InputError, first_few, suggestion
 from deadzone.storage.exports import file_stem
-from deadzone.storage.rasters.formats import SIDE_FILES, read_rasters
+from deadzone.storage.rasters.formats import read_rasters
 from deadzone.storage.rasters.raster import Raster
 from deadzone.storage.runs import MANIFEST
+from deadzone.storage.suffixes import SIDE_FILES
+from deadzone.tasks.evidence.grid import as_crs, crs_text
 from deadzone.workflows.mapping.features import settle_crs
-from deadzone.workflows.mapping.settings import Evidence
+from deadzone.workflows.mapping.mosaics import common_name, mosaic, tile_groups
+from deadzone.workflows.mapping.settings import Evidence, Mosaic
 from deadzone.workflows.mapping.windows import grid_of
 
 
@@ -63,12 +66,47 @@ def declared(raster: Raster, evidence: Evidence) -> Raster:
     rows, cols = (np.array([0.05, 0.95]) * (length - 1) for length in raster.shape)
     inside = grid_of(raster).xy(rows[:, None], cols).reshape(-1, 2)
     codes = evidence.nodata.get(raster.name)
+    stated = raster.crs
+    in_degrees = [crs is not None and as_crs(crs_text(crs)).is_geographic for crs in (stated, evidence.default_crs)]
+    if raster.crs_is_assumed and (given or all(in_degrees)):
+        stated = None
     return replace(
         raster,
-        crs=settle_crs(raster.path, raster.crs, given, evidence.default_crs, inside),
+        crs=settle_crs(raster.path, stated, given, evidence.default_crs, inside),
         nodata=(*raster.nodata, *(codes or ())),
         vouched_for=codes == [],
         legend=raster.legend or {} if raster.name in evidence.categorical else raster.legend,
+    )
+
+
+def mosaic_of(operation: Mosaic, files: Iterable[Path], evidence: Evidence) -> Raster:
+    tiles = []
+    for file in files:
+        bands = read_rasters(file)
+        if operation.band is None and len({band.band.rpartition("/")[0] for band in bands}) < len(bands):
+            raise InputError(
+                f"{file} has {len(bands)} bands. Say which is a tile of '{operation.name}', as in band = 1."
+            )
+        if operation.band is not None and operation.band > len(bands):
+            raise InputError(f"{file} has no band {operation.band}, for '{operation.name}'. It has {len(bands)}.")
+        tiles += bands if operation.band is None else [bands[operation.band - 1]]
+    return mosaic(operation.name, [declared(replace(tile, name=operation.name), evidence) for tile in tiles])
+
+
+def refuse_tiles(rasters: Sequence[Raster], study: Path) -> None:
+    for tiles in tile_groups(rasters)[:1]:
+        raise InputError(
+            f"{study}: {first_few([tile.path.name for tile in tiles])} seem to be tiles of one layer, so only the "
+            "ground that they share would be mapped. Take them out of `layers`, and join them in [[evidence.derived]] "
+            f'with name = "{common_name(tiles)}", op = "mosaic" and their `path`, which may be a pattern or a list. '
+            "If they are different measurements, crop them to one area."
+        )
+
+
+def picture_remark(file: Path) -> str:
+    return (
+        f"{file.name} is a picture: its bands are red, green and blue, and colours are not measurements. Unless it is "
+        "a photograph, use the grid that it was drawn from."
     )
 
 

@@ -3,31 +3,41 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from deadzone.errors import InputError
 from deadzone.storage.keys import content_key, file_key
-from deadzone.storage.rasters.formats import read_rasters
+from deadzone.storage.rasters.formats import is_raster, read_rasters
 from deadzone.storage.rasters.raster import Raster
 from deadzone.storage.rasters.store import MASK, Layer, is_complete, write_store
 from deadzone.storage.runs import RunFolder
+from deadzone.tasks.evidence.alignment import align
 from deadzone.tasks.evidence.areas import Areas
-from deadzone.tasks.evidence.grid import Grid
+from deadzone.tasks.evidence.grid import Grid, Window, check_datum, reproject
 from deadzone.tasks.evidence.masks import valid_ground
-from deadzone.workflows.mapping.features import Selection
+from deadzone.workflows.mapping.features import Selection, Source
 from deadzone.workflows.mapping.gridding import choose_grid
 from deadzone.workflows.mapping.operation import METHOD, Context
-from deadzone.workflows.mapping.settings import Evidence
-from deadzone.workflows.mapping.sources import check_names, declared, matching_files, named_rasters
+from deadzone.workflows.mapping.settings import Evidence, Mosaic
+from deadzone.workflows.mapping.sources import (
+    check_names,
+    declared,
+    matching_files,
+    mosaic_of,
+    named_rasters,
+    picture_remark,
+    refuse_tiles,
+)
 from deadzone.workflows.mapping.stack import Stack
 from deadzone.workflows.mapping.vector_ops import VectorOperation
 from deadzone.workflows.mapping.windows import STRIP, Recipe, aligned, fill, forget_others, grid_of
+from deadzone.workflows.wording import disk_size
 
 if TYPE_CHECKING:
     from deadzone.workflows.executor import Executor
@@ -44,7 +54,7 @@ class StackPlan:
     evidence: Evidence
     rasters: list[Raster]
     selections: dict[str, Selection]
-    boundary: Selection | None
+    boundary: Selection | Raster | None
     grid: Grid
     recipes: dict[str, Recipe]  # in an order that can be built, the mask last
 
@@ -58,13 +68,19 @@ class StackPlan:
         rasters = [declared(raster, evidence) for raster in rasters]
         for raster in rasters:
             raster.probe()
+        refuse_tiles([raster for raster in rasters if raster.name not in evidence.exclude], study)
+        rasters += [
+            mosaic_of(op, matching_files(op.path, study.parent), evidence)
+            for op in evidence.derived
+            if isinstance(op, Mosaic)
+        ]
         selections = {
             op.name: op.select(evidence.default_crs) for op in evidence.derived if isinstance(op, VectorOperation)
         }
         if not rasters and not selections:
             raise InputError(f"{study}: [evidence] names no file. Give layers, or derived layers from vectors.")
         settings = evidence.grid
-        boundary = settings.boundary.read(evidence.default_crs) if settings.boundary else None
+        boundary = _read_boundary(settings.boundary, evidence) if settings.boundary else None
         like = declared(read_rasters(settings.like)[0], evidence) if settings.like else None
         grid = choose_grid(settings, rasters, like, boundary, selections.values())
         return cls(study, evidence, rasters, selections, boundary, grid, {}).on(grid)
@@ -72,14 +88,14 @@ class StackPlan:
     def on(self, grid: Grid) -> StackPlan:
         """The same layers on another grid."""
         digest = cache(file_key)
-        recipes = {r.name: _raster_recipe(r, [digest(file) for file in r.files], grid) for r in self.rasters}
-        for operation in self.evidence.derived:
+        recipes = {raster.name: _raster_recipe(raster, digest, grid) for raster in self.rasters}
+        for operation in (operation for operation in self.evidence.derived if not isinstance(operation, Mosaic)):
             try:
                 recipes[operation.name] = operation.recipe(Context(grid, recipes, self.selections, grid != self.grid))
             except InputError as error:
                 raise InputError(f"{self.study}, derived layer '{operation.name}': {error}") from None
         masking = [recipe for name, recipe in recipes.items() if name not in self.evidence.exclude]
-        recipes[MASK] = _mask_recipe(masking, self.boundary, grid)
+        recipes[MASK] = _mask_recipe(masking, self.boundary, digest, grid)
         return replace(self, grid=grid, recipes=recipes)
 
     @property
@@ -93,8 +109,16 @@ class StackPlan:
 
     @property
     def inputs(self) -> list[Path]:
-        vectors = [*self.selections.values(), *filter(None, [self.boundary])]
-        return [*(raster.path for raster in self.rasters), *(selection.table.path for selection in vectors)]
+        sources = [*self.rasters, *self.selections.values(), *filter(None, [self.boundary])]
+        return [path for each in sources for path in (each.paths if isinstance(each, Raster) else [each.table.path])]
+
+    @property
+    def remarks(self) -> list[str]:
+        """On pictures, and on rows of vector files that are not used."""
+        pictures = [tile.path for raster in self.rasters for tile in raster.tiles or [raster] if tile.is_picture]
+        vectors = [op for op in self.evidence.derived if isinstance(op, VectorOperation)]
+        remarks = [remark for op in vectors for remark in op.remarks(self.selections[op.name])]
+        return list(dict.fromkeys([*map(picture_remark, pictures), *remarks]))
 
     @property
     def key(self) -> str:
@@ -139,29 +163,63 @@ class StackPlan:
         if needed > room:
             raise InputError(
                 f"{self.study}: a grid of {self.grid.shape[0]:,} x {self.grid.shape[1]:,} cells needs up to "
-                f"{needed / 1e9:,.1f} GB, and the disk has {room / 1e9:,.1f} GB free. Give [evidence.grid] a coarser "
+                f"{disk_size(needed)}, and the disk has {disk_size(room)} free. Give [evidence.grid] a coarser "
                 "resolution or a boundary, or choose another disk with --out."
             )
 
 
-def _raster_recipe(raster: Raster, digests: list[str], grid: Grid) -> Recipe:
-    declarations = raster.band, raster.nodata, raster.vouched_for, raster.legend
-    key = content_key(METHOD, grid.identity, grid_of(raster).identity, digests, declarations)
+def _read_boundary(source: Source, evidence: Evidence) -> Selection | Raster:
+    """Polygons, or a grid whose cells with a value other than 0 are inside."""
+    if not is_raster(source.path):
+        return source.read(evidence.default_crs)
+    mask = read_rasters(source.path)[0]
+    own = evidence.model_copy(update={"crs": {mask.name: source.crs}}) if source.crs else evidence
+    return declared(mask, own)
+
+
+def _raster_recipe(raster: Raster, digest: Callable[[Path], str], grid: Grid) -> Recipe:
+    for tile in raster.tiles or [raster]:
+        try:
+            check_datum(str(tile.crs), grid)
+        except InputError as error:
+            raise InputError(f"{tile.path}: {error}") from None
+    # Where the grid's corners lie in the file changes with the datum grids that PROJ has.
+    corners = reproject(np.reshape(grid.bounds, (2, 2)), grid.crs, str(raster.crs))
+    key = content_key(METHOD, grid.identity, corners, raster.key(digest))
     compute = partial(aligned, raster)
-    return Recipe(raster.name, key, compute, raster.dtype, window=STRIP, legend=raster.legend, files=(raster.path,))
+    return Recipe(
+        raster.name, key, compute, raster.dtype, window=STRIP, legend=raster.legend, files=tuple(raster.paths)
+    )
 
 
-def _mask_recipe(layers: Sequence[Recipe], boundary: Selection | None, grid: Grid) -> Recipe:
-    areas = Areas.of(boundary.on(grid), grid) if boundary else None
-    if boundary and areas and not len(areas.values):
-        raise InputError(f"{boundary.table.path} holds no polygon. Give the boundary as an area.")
-    key = content_key(METHOD, MASK, grid.identity, sorted(layer.key for layer in layers), areas and vars(areas))
+def _mask_recipe(
+    layers: Sequence[Recipe], boundary: Selection | Raster | None, digest: Callable[[Path], str], grid: Grid
+) -> Recipe:
+    cover: Any = None
+    about: Any = None
+    files: tuple[Path, ...] = ()
+    if isinstance(boundary, Raster):
+        cover, about, files = (
+            partial(_unmasked, boundary, grid),
+            _raster_recipe(boundary, digest, grid).key,
+            (boundary.path,),
+        )
+    elif boundary:
+        if not len((areas := Areas.of(boundary.on(grid), grid)).values):
+            raise InputError(f"{boundary.table.path} holds no polygon. Give the boundary as an area.")
+        cover, about = areas.cover, vars(areas)
+    key = content_key(METHOD, MASK, grid.identity, sorted(layer.key for layer in layers), about)
     inputs = tuple(layer.name for layer in layers)
-    return Recipe(MASK, key, partial(valid_ground, areas), np.dtype(np.uint8), inputs)
+    return Recipe(MASK, key, partial(valid_ground, cover), np.dtype(np.uint8), inputs, files=files)
+
+
+def _unmasked(mask: Raster, grid: Grid, window: Window) -> np.ndarray:
+    with mask.opened() as read:
+        return np.nan_to_num(align(read, grid_of(mask), grid, window, mask.dtype, categorical=True)) != 0
 
 
 def _check_declarations(evidence: Evidence, rasters: Sequence[Raster], study: Path) -> None:
-    read = [raster.name for raster in rasters]
+    read = [raster.name for raster in rasters] + [op.name for op in evidence.derived if isinstance(op, Mosaic)]
     coded = [operation.name for operation in evidence.derived if operation.op == "categories"]
     check_names("evidence.categorical", evidence.categorical, read + coded, study)
     check_names("evidence.nodata", evidence.nodata, read, study)

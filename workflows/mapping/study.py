@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -52,10 +53,17 @@ class MappingPlan:
 
     @property
     def fingerprint(self) -> str:
-        sites, models = self.sites, [build_estimator(model.type, model.params) for model in self.study.models]
-        rows = sites.selection.table.frame.index.to_numpy(), sites.selection.chosen, sites.xy, sites.names, sites.labels
+        sites, models, table = self.sites, self.estimators, self.sites.selection.table
+        rows = table.frame.index.to_numpy(), sites.selection.chosen, sites.xy, sites.names, sites.labels
+        remarks = table.remarks, sites.absent, self.stack.remarks
         settings = read_toml(self.path)
-        return content_key(METHOD, settings, models, self.stack.key, rows, sites.owners, sites.cells, sites.columns)
+        return content_key(
+            METHOD, settings, models, self.stack.key, rows, remarks, sites.owners, sites.cells, sites.columns
+        )
+
+    @property
+    def estimators(self) -> list[Any]:
+        return [build_estimator(model.type, model.params) for model in self.study.models]
 
     def check(self) -> Results:
         from deadzone.workflows.mapping.checking import check_plan
@@ -70,12 +78,12 @@ class MappingPlan:
         return table, settled.listing, ValidationPlan.of(samples, self.study, self.path)
 
     def doubts(self, stack: Stack) -> list[str]:
-        """Remarks on layers that are used as measurements, and look like codes."""
-        return [
+        """Remarks on the files, and on layers that are used as measurements but look like codes."""
+        return self.stack.remarks + [
             f"'{raster.name}' looks like category codes, and is used as a measurement. If so, add it to `categorical`."
             for raster in self.stack.rasters
             if raster.name in self.features and raster.legend is None and stack.layers[raster.name].highest % 1 == 0
-            if looks_categorical(raster)
+            if not raster.is_picture and looks_categorical(raster)
         ]
 
     def run(self, folder: RunFolder, executor: Executor) -> Results:

@@ -31,7 +31,7 @@ def write_targets(folder: RunFolder, of_models: Iterable[pd.DataFrame], crs: str
 
 def read_targets(folder: RunFolder, models: Sequence[str]) -> pd.DataFrame:
     """A name that a spreadsheet would take for a formula was written behind a quote."""
-    targets = pd.read_csv(folder.path / TABLE, converters={"model": str})
+    targets = pd.read_csv(folder.path / TABLE, dtype={"model": str}, keep_default_na=False, na_values=[""])
     return targets.replace({"model": {f"'{name}": name for name in models if f"'{name}" not in models}})
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import tempfile
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -12,15 +11,16 @@ from pathlib import Path
 import numpy as np
 
 from deadzone.errors import InputError
+from deadzone.storage.atomic import move, remove, whole
 from deadzone.storage.keys import content_key
 from deadzone.storage.rasters.raster import Raster
-from deadzone.storage.runs import RunFolder
+from deadzone.storage.runs import MANIFEST, RunFolder, is_running, refuse_unless_new
 from deadzone.tasks.evidence.extent import cell_size
 from deadzone.tasks.evidence.grid import reproject
 from deadzone.workflows.executor import Executor
 from deadzone.workflows.mapping.inventory import take_inventory
 from deadzone.workflows.mapping.operation import Operation
-from deadzone.workflows.mapping.settings import Evidence, GridSettings, Resolution
+from deadzone.workflows.mapping.settings import Evidence, GridSettings, Mosaic, Resolution
 from deadzone.workflows.mapping.sources import named_rasters
 from deadzone.workflows.mapping.stack import Stack
 from deadzone.workflows.mapping.stacking import LAYERS, STACK, StackPlan
@@ -78,9 +78,16 @@ def new_area(
     with ExitStack() as resources:
         path = out
         if single:
-            out.parent.mkdir(parents=True, exist_ok=True)
-            path = Path(resources.enter_context(tempfile.TemporaryDirectory(dir=out.parent, prefix=f".{out.name}.")))
-        with RunFolder.claim(path, kind="prediction", study=run.path, inputs=plan.inputs, fingerprint=key) as folder:
+            path = out.with_name(
+                f"{out.name}.unfinished"
+            )  # what a kill leaves can be seen, and the next attempt clears it
+            if (path / MANIFEST).exists() and not is_running(path):
+                remove(path)
+            refuse_unless_new(path, allowed=())
+            resources.callback(remove, path)
+        with RunFolder.claim(
+            path, kind="prediction", study=run.path, inputs=plan.inputs, fingerprint=key, reusable=run.manifest.reusable
+        ) as folder:
             if single:  # the store would only be thrown away
                 stack = plan.compute(path / LAYERS, executor, maps=1)
             else:
@@ -91,7 +98,8 @@ def new_area(
 
             yield NewArea(folder, stack, list(map(adapt, requests)), adapt)
         if single:
-            (path / requests[0].file).rename(out)
+            with whole(out) as draft:
+                move(path / requests[0].file, draft)
 
 
 def _plan(run: RunFolder, trained: Stack, columns: Collection[str], inputs: Sequence[Path]) -> StackPlan:
@@ -112,6 +120,12 @@ def _plan(run: RunFolder, trained: Stack, columns: Collection[str], inputs: Sequ
         if raster := given.get(name.casefold()):
             # A grid of bare codes is taken to use the study's.
             rasters[name] = replace(raster, name=name, legend=None if layer.legend is None else raster.legend or {})
+        elif isinstance(operation, Mosaic):
+            tiles = [path for path in files.rasters if any(path.match(Path(each).name) for each in operation.path)]
+            if not tiles:
+                pattern = Path(operation.path[0]).name
+                raise InputError(f"The study needs the layer '{name}'. Give a grid of that name, or tiles {pattern}.")
+            derived[name] = operation.model_copy(update={"path": [str(path.resolve()) for path in tiles]})
         elif operation and not isinstance(operation, VectorOperation):
             derived[name] = operation.model_copy(update=layer.settled)
             for source in layer.inputs:
@@ -134,7 +148,12 @@ def _plan(run: RunFolder, trained: Stack, columns: Collection[str], inputs: Sequ
     for name in needed:
         provide(name)
     changes = {
-        "grid": _grid_settings(evidence.grid, trained, vectors, has_rasters=bool(rasters)),
+        "grid": _grid_settings(
+            evidence.grid,
+            trained,
+            {path.stem.casefold(): path for path in files.rasters} | vectors,
+            has_rasters=bool(rasters) or any(isinstance(each, Mosaic) for each in derived.values()),
+        ),
         "derived": [derived[name] for name in operations if name in derived],
         "exclude": [name for name in (*rasters, *derived) if name not in needed],
     }

@@ -10,8 +10,7 @@ import numpy as np
 import shapely
 from pydantic import Field
 
-from deadzone.errors import InputError, suggestion
-from deadzone.storage.assays import assay_values
+from deadzone.errors import InputError, first_few, suggestion
 from deadzone.tasks.evidence.areas import Areas, categories
 from deadzone.tasks.evidence.contacts import contacts
 from deadzone.tasks.evidence.interpolation import InverseDistance
@@ -20,6 +19,7 @@ from deadzone.tasks.evidence.shapes import on_grid, segments, units_per_metre
 from deadzone.workflows.mapping.features import Selection, Source
 from deadzone.workflows.mapping.operation import Context, Operation, Radius
 from deadzone.workflows.mapping.windows import Recipe
+from deadzone.workflows.wording import counted
 
 FARTHEST_METRES = 1e6
 Units = Annotated[list[str | int], Field(min_length=1)]
@@ -28,6 +28,20 @@ Units = Annotated[list[str | int], Field(min_length=1)]
 class VectorOperation(Operation, Source):
     def select(self, default_crs: Any) -> Selection:
         return self.read(default_crs, [getattr(self, "column", None)])
+
+    def unused(self, selection: Selection) -> dict[str, np.ndarray]:
+        """By reason, the rows that the layer cannot use."""
+        return {"no location": shapely.is_missing(selection.shapes)}
+
+    def remarks(self, selection: Selection) -> list[str]:
+        table, remarks = selection.table, selection.table.remarks
+        for reason, rows in self.unused(selection).items():
+            if numbers := table.frame.index[rows & selection.chosen].tolist():
+                remarks.append(
+                    f"'{self.name}' leaves out {counted(len(numbers), table.row_word)} of {table.path.name} with "
+                    f"{reason}: {first_few(numbers)}."
+                )
+        return remarks
 
     def _shapes(self, context: Context) -> np.ndarray:
         """One for each row of the file, or None."""
@@ -56,8 +70,16 @@ class Distance(VectorOperation):
         return self._recipe(context, partial(distance, as_rays(ends), areas), data=(ends, areas.starts))
 
 
-class ContactDistance(VectorOperation):
+class OfUnits(VectorOperation):
     column: str
+
+    def unused(self, selection: Selection) -> dict[str, np.ndarray]:
+        others = shapely.get_dimensions(selection.shapes)
+        unnamed = _unit_names(selection, self.column) == ""
+        return super().unused(selection) | {"no area": np.isin(others, [0, 1]), f"no value in '{self.column}'": unnamed}
+
+
+class ContactDistance(OfUnits):
     between: Annotated[list[Units], Field(min_length=1, max_length=2)] | None = None
     tolerance: Radius = 1.0
 
@@ -89,8 +111,7 @@ class LineDensity(VectorOperation):
         return self._recipe(context, partial(density, as_rays(ends), self.radius), data=ends)
 
 
-class Categories(VectorOperation):
-    column: str
+class Categories(OfUnits):
     fill: str | None = None
     codes: dict[str, Annotated[int, Field(ge=0, lt=2**23)]] = Field(default={})
 
@@ -119,13 +140,21 @@ class Idw(VectorOperation):
         table, shapes = context.selections[self.name].table, self._shapes(context)
         if (others := shapely.get_dimensions(shapes) > 0).any():
             raise table.error("geometry", others, "not a point. Give each sample a point.")
-        values = assay_values(table, self.column)
+        values = self._values(context.selections[self.name])
         xy, rows = shapely.get_coordinates(np.where(np.isnan(values), np.array(None), shapes), return_index=True)
         if not len(rows):
             raise InputError(f"{self.path}, column '{self.column}' has no values. Choose another column.")
         points = context.grid.ground.points(xy)
         compute = InverseDistance.of(points, values[rows], self.power, self.neighbours, self.radius)
         return self._recipe(context, compute, data=(compute.points, compute.values))
+
+    def unused(self, selection: Selection) -> dict[str, np.ndarray]:
+        return super().unused(selection) | {f"no value in '{self.column}'": np.isnan(self._values(selection))}
+
+    def _values(self, selection: Selection) -> np.ndarray:
+        values = np.full(len(selection.chosen), np.nan)
+        values[selection.chosen] = selection.table.only(selection.chosen).measurements(self.column, gaps=True)
+        return values
 
 
 def _unit_names(selection: Selection, column: str) -> np.ndarray:

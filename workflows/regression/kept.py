@@ -27,6 +27,8 @@ class KeptModels:
     date_order: Any
     usual_gap: float  # metres to the nearest training row, that few test rows exceed
     covered: dict[str, float]  # the share of the test rows that each model's intervals held
+    encoding: str | None = None  # with `negatives`, how the study's table was read
+    negatives: Any = None
 
     @property
     def crs(self) -> str:

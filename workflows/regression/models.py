@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cache
-from importlib import import_module, metadata
+from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
@@ -13,7 +12,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from deadzone.errors import InputError, suggestion
-from deadzone.storage.keys import content_key
+from deadzone.storage.keys import MODEL_LIBRARIES, content_key, versions
 from deadzone.workflows.regression.observations import Rows
 
 MOST_LEAVES = 255
@@ -116,7 +115,7 @@ class ModelRecipe:
 
     @property
     def key(self) -> str:
-        return content_key(self.kind.version, vars(self), [library_version(name) for name in self.kind.libraries])
+        return content_key(self.kind.version, vars(self), versions(*MODEL_LIBRARIES))
 
     @property
     def space(self) -> Space:
@@ -173,11 +172,3 @@ def pinned_params(kind: str, params: dict[str, Any]) -> dict[str, Any]:
             raise InputError(f"'{name}' is {value}. Give one value to pin it, or leave it out to have it tuned.")
     made(**pinned).check_settings()
     return pinned
-
-
-@cache
-def library_version(name: str) -> str:
-    try:
-        return metadata.version(name)
-    except metadata.PackageNotFoundError:
-        return metadata.version(f"{name}-cpu")

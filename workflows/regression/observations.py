@@ -16,7 +16,7 @@ from deadzone.storage.dates import read_times
 from deadzone.storage.keys import content_key
 from deadzone.tasks.boosting.diagnostics import FEWEST_ROWS
 from deadzone.tasks.geodesy import Ground
-from deadzone.tasks.validation.leaks import looks_like_identifier
+from deadzone.tasks.validation.leaks import idle_features, looks_like_identifier
 from deadzone.workflows.regression.settings import USUAL_MODELS, RegressionStudy
 from deadzone.workflows.regression.splits import PARTS, split_rows
 from deadzone.workflows.samples import open_samples, other_columns, read_features, read_groups
@@ -114,7 +114,15 @@ def read_observations(study: RegressionStudy, layers: Sequence[str] = ()) -> Obs
     found = Observations(Rows(columns.assign(**known)[own], y, times), parts, target, features, ground, groups, notes)
     chosen = spelt(section.features) + [name for model in study.models for name in spelt(model.features)]
     return replace(
-        found, notes=notes + _copies_of_target(found, table, chosen) + _blind(found, study) + _remarks(found)
+        found,
+        notes=[
+            *table.remarks,
+            *notes,
+            *_copies_of_target(found, table, chosen),
+            *_blind(found, study),
+            *_remarks(found),
+            *idle_features(columns),
+        ],
     )
 
 

@@ -14,12 +14,14 @@ from deadzone.storage.atomic import whole
 from deadzone.storage.columns import Table
 from deadzone.storage.dates import read_times
 from deadzone.storage.exports import write_csv
+from deadzone.storage.places import coordinates
 from deadzone.storage.runs import RunFolder
 from deadzone.storage.tables import frame_table, read_table
 from deadzone.tasks.evidence.grid import crs_text, reproject
 from deadzone.tasks.geodesy import Ground
 from deadzone.tasks.validation.leaks import named_as_identifier
 from deadzone.workflows.executor import Executor
+from deadzone.workflows.locating import in_one_crs
 from deadzone.workflows.mapping.inventory import take_inventory
 from deadzone.workflows.mapping.settings import Evidence
 from deadzone.workflows.mapping.sources import named_rasters
@@ -46,14 +48,20 @@ def predict_table(
     if out and out.exists():
         raise InputError(f"{out} already exists. Remove it, or give another name.")
     names = list(dict.fromkeys(name for predictor in predictors.values() for name in predictor.recipe.columns))
-    table, crs = read_table(source, names) if isinstance(source, Path) else frame_table(source), kept.crs
+    table = read_table(source, names, encoding=kept.encoding) if isinstance(source, Path) else frame_table(source)
+    signed = [
+        name
+        for name in names
+        if name in table.names and (kept.train.columns.select_dtypes("number").min().get(name, 0) < 0)
+    ]
+    table, crs = replace(table, negatives=kept.negatives or dict.fromkeys(signed, "values")), kept.crs
     coords, ground = _coordinates(table, names[:2], crs)
     columns = pd.DataFrame(coords, columns=names[:2])
-    notes: list[str] = []
+    notes = table.remarks
     given = {name.casefold() for name in table.names}
     if layers := [name for name in names if name in kept.layers and name.casefold() not in given]:
-        sampled, notes = sample_layers(Stack.open(folder.path / STACK), coords, crs, layers)
-        columns = columns.join(sampled)
+        sampled, gaps = sample_layers(Stack.open(folder.path / STACK), coords, crs, layers)
+        columns, notes = columns.join(sampled), notes + gaps
     read = {name: _column(table, name, kept) for name in names if name not in columns}
     columns = columns.join(pd.DataFrame(read, index=columns.index))
     jobs = {name: predictor.job(name, columns) for name, predictor in predictors.items()}
@@ -132,9 +140,11 @@ def _layers_for_columns(
 def _coordinates(table: Table, xy: list[str], crs: str) -> tuple[np.ndarray, Ground]:
     """In the study's CRS. A GIS file's own points come before columns, whose CRS nothing states."""
     if table.crs is not None and crs != "local":
-        coords = reproject(table.coordinates(None, None), crs_text(table.crs), crs)
+        coords = reproject(coordinates(table, None, None), crs_text(table.crs), crs)
+    elif table.has_geometry:
+        coords = coordinates(table, None, None)
     else:
-        coords = table.coordinates(*((None, None) if table.has_geometry else xy))
+        coords = in_one_crs(table, coordinates(table, xy[0], xy[1]), crs)
     try:
         return coords, Ground.at(coords, None if crs == "local" else crs)
     except InputError as error:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -61,6 +62,10 @@ class RegressionPlan:
         return content_key(data, models, settings, self.stack and self.stack.key)
 
     @property
+    def estimators(self) -> list[Any]:
+        return []
+
+    @property
     def layers(self) -> list[str]:
         used = dict.fromkeys(name for recipe in self.recipes.values() for name in recipe.columns)
         return [name for name in used if name not in self.found.rows.columns]
@@ -73,7 +78,11 @@ class RegressionPlan:
             [(name, recipe.type, len(recipe.features), trials[name]) for name, recipe in self.recipes.items()],
             columns=["model", "type", "features", "trials"],
         )
-        notes = [*self.found.notes, f"{sum(trials.values()):,} trials, then one fit of each model."]
+        notes = [
+            *self.found.notes,
+            *(self.stack.remarks if self.stack else []),
+            f"{sum(trials.values()):,} trials, then one fit of each model.",
+        ]
         if radii := self.study.validation.radii:
             points = min(self.study.validation.points, np.sum(parts == "test"))
             notes.append(f"Error against distance takes up to {points * len(radii):,} more fits of each model.")
@@ -86,7 +95,7 @@ class RegressionPlan:
         stack = self.stack and self.stack.build(folder, executor, maps=len(self.recipes))
         found = rasters.with_layers(self.found, stack, self.layers) if stack else self.found
         recipes, history = self._tune(found, executor)
-        train, notes = found.part("train"), list(found.notes)
+        train, notes = found.part("train"), found.notes + (self.stack.remarks if self.stack else [])
         predictors = {name: Predictor.of(recipe, train) for name, recipe in recipes.items()}
         fits = {name: predictor.job(name, found.rows.columns) for name, predictor in predictors.items()}
         executor.run(list(fits.values()), "Fitting")
@@ -131,7 +140,17 @@ class RegressionPlan:
         dates = next((name for name in found.rows.columns if name.casefold() == (split.time or "").casefold()), None)
         usual_gap = float(np.quantile(gaps, 0.99))
         covered = scores["interval_coverage"].sel(split="test").to_series().dropna().to_dict()
-        return KeptModels(recipes, found.part("train"), self.layers, dates, split.date_order, usual_gap, covered)
+        return KeptModels(
+            recipes,
+            found.part("train"),
+            self.layers,
+            dates,
+            split.date_order,
+            usual_gap,
+            covered,
+            self.study.samples.encoding,
+            self.study.samples.negatives,
+        )
 
     def _error_by_distance(
         self, found: Observations, recipes: dict[str, ModelRecipe], executor: Executor

@@ -15,7 +15,7 @@ from deadzone.errors import InputError
 from deadzone.storage.journal import Journal
 from deadzone.storage.keys import content_key
 from deadzone.workflows.jobs import Job, explain
-from deadzone.workflows.regression.models import BOOSTER_SPACE, FIRST_TRIAL, ModelRecipe, Range, Space, library_version
+from deadzone.workflows.regression.models import BOOSTER_SPACE, FIRST_TRIAL, ModelRecipe, Range, Space
 from deadzone.workflows.regression.observations import Rows
 
 # Trial t knows the results of exactly the trials up to t − LAG, so that many of one model can run at once.
@@ -85,7 +85,7 @@ class TrialSearch(Job):
         if isinstance(span := space.get("n_neighbors"), Range):
             space["n_neighbors"] = replace(span, high=min(span.high, len(train.y) - 1))
         work = TrialWork(recipe, train.only(recipe.columns), validation.only(recipe.columns))
-        method = repr(space), FIRST_TRIAL, LAG, OPENING_TRIALS, library_version("optuna")
+        method = repr(space), FIRST_TRIAL, LAG, OPENING_TRIALS
         return cls(
             key=content_key("trials", recipe.key, work.train.key, work.validation.key, method),
             name=f"model '{name}'",

@@ -11,7 +11,7 @@ import numpy as np
 import xarray as xr
 
 from deadzone.storage.journal import Journal
-from deadzone.tasks.geodesy import Ground
+from deadzone.tasks.geodesy import Ground, look_like_degrees
 from deadzone.tasks.learners.routes import choose_route
 from deadzone.tasks.validation.folds import Batches, Folds, Pairs
 from deadzone.tasks.validation.outcomes import Auc, averaged_auc, pair_auc, pair_outcomes, pooled_auc
@@ -140,4 +140,8 @@ class AucPlan:
                 ]
                 if lost:
                     notes.append(f"{name}, {scheme}: skipped {'; '.join(lost)}. The dead zones {cause} to train on.")
+        if notes and self.ground.crs is None and look_like_degrees(self.coords):
+            notes.insert(
+                0, 'The coordinates look like degrees, and so the radii are degrees. For metres, add crs="EPSG:4326".'
+            )
         return notes

@@ -17,6 +17,7 @@ from deadzone.storage.keys import content_key
 from deadzone.storage.runs import RunFolder
 from deadzone.tasks.learners.refit import Refit
 from deadzone.tasks.learners.scoring import fit, score
+from deadzone.tasks.validation.leaks import idle_features
 from deadzone.workflows.executor import Executor
 from deadzone.workflows.jobs import Job
 from deadzone.workflows.results import Results
@@ -50,6 +51,8 @@ class ValidationPlan:
     def of(cls, samples: LabelledSamples, study: Study, path: Path) -> ValidationPlan:
         models, settings = study_models(samples, study, path), study.validation
         remarks = check_leaks(samples, study, models) + check_radii(samples, study)
+        used = dict.fromkeys(name for model in models.values() for name in model.encoding.names)
+        remarks += idle_features(samples.columns[list(used)])
         for remark in remarks:
             logging.getLogger("deadzone").warning(remark)
         contenders = {

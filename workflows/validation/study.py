@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -36,7 +37,13 @@ class TablePlan:
     def fingerprint(self) -> str:
         analyses, columns = self.validation.analyses, self.validation.samples.columns
         jobs = [(job.name, job.key) for job in analyses.jobs]
-        return content_key(jobs, analyses.plan.schemes, analyses.plan.deposits, analyses.confidence, columns)
+        return content_key(
+            jobs, analyses.plan.schemes, analyses.plan.deposits, analyses.confidence, columns, self.notes
+        )
+
+    @property
+    def estimators(self) -> list[Any]:
+        return [model.candidates for model in self.validation.models.values()]
 
     def check(self) -> Results:
         samples, jobs = self.validation.samples, self.validation.analyses.jobs
@@ -82,7 +89,7 @@ def prepare(path: Path) -> TablePlan:
     columns = read_features(table, list(dict.fromkeys(features + own)), section.categorical)
     groups = read_groups(table, section.group)
     samples = LabelledSamples(table.path, columns, tuple(features), labels, coords, ground, groups, section.standardize)
-    return TablePlan(ValidationPlan.of(samples, study, path), notes)
+    return TablePlan(ValidationPlan.of(samples, study, path), table.remarks + notes)
 
 
 def predict(folder: RunFolder, request: Request, executor: Executor) -> Results:

@@ -254,7 +254,7 @@ def test_cellwise_operations_chain(derive):
     [
         ({"op": "arithmetic", "expression": "__import__('os').getcwd()"}, "is not allowed"),
         ({"op": "arithmetic", "expression": "a.real"}, "is not allowed"),
-        ({"op": "arithmetic", "expression": "-" * 500 + "a"}, "nests over"),
+        ({"op": "arithmetic", "expression": "-" * 500 + "a"}, "operations in a row"),
         ({"op": "arithmetic", "expression": "aa + 1"}, "Did you mean 'a'"),
         ({"op": "log", "layer": "a"}, "Give an offset"),
         ({"op": "mean", "layer": "a", "radius": 4}, "less than one cell"),
