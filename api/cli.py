@@ -63,7 +63,7 @@ def init(
     out: Annotated[Path | None, typer.Option(help="A new file to write it to. [default: print it]")] = None,
 ) -> None:
     """Draft a commented study for these files or folders."""
-    from deadzone.workflows.mapping.init import draft_study
+    from deadzone.workflows.drafting.draft import draft_study
 
     text = draft_study(files, out)
     if out is None:
@@ -127,7 +127,7 @@ def predict(
 
 
 def _show(results: "deadzone.Results") -> None:
-    from deadzone.workflows.terminal import show
+    from deadzone.workflows.report.terminal import show
 
     show(results)
 

@@ -6,15 +6,32 @@ from typing import Any
 
 
 class InputError(ValueError):
-    """The input is at fault. The message names the place, the cause and the remedy."""
+    """The input is at fault. The message names the place, the cause and the remedy.
+
+    Examples
+    --------
+    >>> import deadzone
+    >>> try:
+    ...     deadzone.check("absent.toml")
+    ... except deadzone.InputError as error:
+    ...     print(error)
+    Cannot read absent.toml: No such file or directory. Check the path.
+    """
 
 
 class RunError(RuntimeError):
-    """The work could not be finished. What was finished is kept."""
+    """The work could not be finished, as when a model fails or the disk is full. What was finished is kept.
+
+    Examples
+    --------
+    >>> import deadzone
+    >>> issubclass(deadzone.RunError, RuntimeError)
+    True
+    """
 
 
 def first_few(things: Sequence[Any]) -> str:
-    return ", ".join(map(str, things[:5])) + f" and {len(things) - 5:,} more" * (len(things) > 5)
+    return ", ".join(map(str, things[:5])) + (f" and {len(things) - 5:,} more" if len(things) > 5 else "")
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

@@ -26,7 +26,7 @@ from scipy.special import expit
 from timing import Row, as_commands, in_python
 
 import deadzone
-from deadzone.workflows.mapping.settings import OPERATIONS
+from deadzone.workflows.evidence.settings import OPERATIONS
 
 ONE, BOTH = ["layer0.tif"], ["layer0.tif", "layer1.tif"]
 DERIVED = {

@@ -23,9 +23,9 @@ from sklearn.linear_model import RidgeClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from threadpoolctl import threadpool_limits
 
-from deadzone.tasks.geodesy import Ground
-from deadzone.tasks.learners.routes import choose_route
+from deadzone.tasks.geodesy import Ruler
 from deadzone.tasks.learners.scoring import score
+from deadzone.tasks.models.routes import choose_route
 from deadzone.tasks.validation.folds import Pairs
 from deadzone.tasks.validation.outcomes import PAIR_RECORD, FoldScorer, pair_outcomes
 from deadzone.tasks.validation.uncertainty import PairDesign, auc_interval, difference_interval
@@ -60,7 +60,7 @@ def trial(random, sizes, signal, layout, with_forest):
     learners = {"ridge": RidgeClassifier(), "knn": KNeighborsClassifier(max(5, len(labels) // 10), algorithm="brute")}
     for name, model in (learners | {"forest": RandomForestClassifier(25)} if with_forest else learners).items():
         pairs = Pairs.of(labels, 600 if name == "forest" else 20_000, seed=0)
-        design, sites = PairDesign(pairs, np.arange(len(labels)), coords, Ground()), Sites.of(coords, Ground())
+        design, sites = PairDesign(pairs, np.arange(len(labels)), coords, Ruler()), Sites.of(coords, Ruler())
         one, other = (
             pair_outcomes(np.frombuffer(FoldScorer(route, pairs, sites, radius)(0, pairs.size), PAIR_RECORD))
             for route in (choose_route(model, half, labels, 0) for half in np.hsplit(X, 2))

@@ -22,11 +22,11 @@ from sklearn.neighbors import KNeighborsClassifier
 from deadzone.tasks.decisions.quotes import Contest, radius_weights, usable_radii
 from deadzone.tasks.decisions.radii import default_radii
 from deadzone.tasks.decisions.reach import Reach
-from deadzone.tasks.geodesy import Ground
+from deadzone.tasks.geodesy import Ruler
 from deadzone.tasks.mapping.belt import generate_belt
 from deadzone.tasks.validation.uncertainty import PairDesign
-from deadzone.workflows.executor import Executor
-from deadzone.workflows.validation.auc import AucPlan, Contender
+from deadzone.workflows.engine.executor import Executor
+from deadzone.workflows.validation.auc import AucPlan, FoldModel
 
 KNOWN, BACKGROUND, PAIRS = 30, 400, 600
 EXPLORED = {"a fifth": 0.2, "half": 0.5, "all": 1.0}
@@ -40,9 +40,9 @@ MODELS_OF_NOISE = {"ridge": RidgeClassifier()} | {f"knn{k}": KNeighborsClassifie
 
 def quote(models, X, y, coords, pairs):
     """Each model's figure near the known deposits and on new ground, as a study with default radii finds them."""
-    ground = Ground()
+    ground = Ruler()
     radii = default_radii(coords, ground, y, X)
-    contenders = {name: Contender({"": model}, X) for name, model in models.items()}
+    contenders = {name: FoldModel({"": model}, X) for name, model in models.items()}
     plan = AucPlan(contenders, y, coords, ground, None, radii, ["lpo"], pairs, 10, True, 0)
     with Executor(None, None, []) as executor:
         executor.run(plan.all_jobs, "Validation")

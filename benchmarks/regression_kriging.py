@@ -14,11 +14,11 @@ from regression_tables import SHARED, TABLES, cpu_seconds, rmse
 
 from deadzone import KrigingBoostRegressor
 from deadzone.storage.journal import Journal
-from deadzone.tasks.geodesy import Ground
-from deadzone.workflows.executor import Executor
+from deadzone.tasks.geodesy import Ruler
+from deadzone.workflows.engine.executor import Executor
 from deadzone.workflows.regression.models import ModelRecipe
 from deadzone.workflows.regression.observations import Rows
-from deadzone.workflows.regression.tuning import TrialSearch
+from deadzone.workflows.regression.tuning import after, tuning_of
 
 DATA = SHARED / "data"
 COVERAGES = (0.5, 0.8, 0.9, 0.95)
@@ -66,9 +66,9 @@ def gpboost_predictions(parts, coords, crs, rate):
     import gpboost
 
     (X, y), (X_valid, y_valid), (X_test, _) = parts
-    ground = Ground.at(X[list(coords)], crs)
-    unit = ground.points(X[list(coords)]).std(axis=0).max()
-    train, valid, test = (ground.points(rows[list(coords)]) / unit for rows in (X, X_valid, X_test))
+    ruler = Ruler.at(X[list(coords)], crs)
+    unit = ruler.points(X[list(coords)]).std(axis=0).max()
+    train, valid, test = (ruler.points(rows[list(coords)]) / unit for rows in (X, X_valid, X_test))
     process = gpboost.GPModel(
         gp_coords=train, cov_function="exponential", gp_approx="vecchia", num_neighbors=20, num_parallel_threads=1
     )
@@ -92,9 +92,9 @@ def best_gpboost(parts, coords, crs, rates):
 
 def tuned_lightgbm(parts, coords, crs):
     recipe = ModelRecipe("lightgbm", {}, list(coords), list(parts[0][0].columns), crs or "local", 0)
-    search, journal = TrialSearch.of("lightgbm", recipe, Rows(*parts[0]), Rows(*parts[1]), 20), Journal()
+    search, journal = tuning_of("lightgbm", recipe, Rows(*parts[0]), Rows(*parts[1]), 20), Journal()
     Executor(journal).run([search], "Tuning")
-    return search.best(journal)[1].fit(Rows(*parts[0])).predict(parts[2][0])
+    return after(search.trials(journal)[search.best(journal)], recipe).fit(Rows(*parts[0])).predict(parts[2][0])
 
 
 def kriging_boost(parts, coords, crs):

@@ -15,8 +15,8 @@ from inputs import DATA, MIXED, PAPERS_CELLS, SKELETON, generated, write_grids, 
 
 from deadzone.deploy.local import local_workers
 from deadzone.storage.journal import Journal
-from deadzone.workflows.executor import Executor
-from deadzone.workflows.jobs import Job
+from deadzone.workflows.engine.executor import Executor
+from deadzone.workflows.engine.jobs import Job
 
 
 def measured(study, out, *options):

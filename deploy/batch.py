@@ -62,7 +62,7 @@ class BatchWorkers(Workers):
             raise RunError(self._failures[-1])
         self._scale(demand)
         waiting = next((each.line for each in self._jobs.values() if each.line), "")
-        self.waiting = f"waiting in the queue{f' (job {waiting})' * bool(waiting)}"
+        self.waiting = f"waiting in the queue{f' (job {waiting})' if waiting else ''}"
         return self.inspected(threads, paths)
 
     def cancel_all(self) -> None:

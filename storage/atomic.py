@@ -16,7 +16,7 @@ SECONDS_TO_WAIT_FOR_A_READER = 2.0
 
 
 @contextmanager
-def whole(path: Path) -> Iterator[Path]:
+def atomic_write(path: Path) -> Iterator[Path]:
     """A hidden path with the same name to write to. It replaces `path` only if the block succeeds."""
     workshop = path.with_name(f".{path.name}.partial")
     remove(workshop)

@@ -82,9 +82,8 @@ class Table:
     def error(self, name: str, rows: Any, cause: str) -> InputError:
         """An error about the rows of a column that a mask picks."""
         numbers = self.frame.index[np.asarray(rows, dtype=bool)]
-        return InputError(
-            f"{self.path}, column '{name}', {self.row_word}{'s' * (len(numbers) > 1)} {first_few(numbers)}: {cause}"
-        )
+        word = f"{self.row_word}s" if len(numbers) > 1 else self.row_word
+        return InputError(f"{self.path}, column '{name}', {word} {first_few(numbers)}: {cause}")
 
     def text(self, name: str, *, gaps: bool = False) -> pd.Series:
         """A column as text. With `gaps`, empty cells are missing values instead of an error."""
@@ -94,7 +93,8 @@ class Table:
         return cells.mask(cells == "")
 
     def is_numeric(self, name: str) -> bool:
-        return rule.is_numeric(self.frame[self.find(name)])
+        column = self.frame[self.find(name)]
+        return column.dtype != "category" and rule.is_numeric(column)
 
     def numbers(self, name: str, *, gaps: bool = False) -> np.ndarray:
         """A column as floats. With `gaps`, empty cells are NaN instead of an error."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -56,14 +56,6 @@ def write_zarr(dataset: xr.Dataset, path: Path, streamed: Mapping[str, Streamed]
         for index in product(*map(range, outer)):
             array[index] = variable.line(*index)
     zarr.consolidate_metadata(path)
-
-
-def read_zarr(path: Path, without: Sequence[str] = ()) -> xr.Dataset:
-    """A dataset in memory, without the variables along these dimensions."""
-    import xarray as xr
-
-    with xr.open_zarr(path, chunks=None) as stored:
-        return stored.drop_dims(without, errors="ignore").load()
 
 
 def file_stem(name: str) -> str:

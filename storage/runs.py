@@ -6,16 +6,23 @@ import json
 import os
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
 from deadzone.errors import InputError
-from deadzone.storage.atomic import companions, move, remove, whole
+from deadzone.storage.atomic import atomic_write, companions, move, remove
+from deadzone.storage.exports import write_csv
 from deadzone.storage.keys import content_key, file_key
 from deadzone.storage.status import clear_status, read_status
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 FORMAT = 2
 MANIFEST = "deadzone.json"
@@ -29,7 +36,7 @@ SECONDS_OF_A_LIVE_STATUS = 60
 @dataclass
 class Manifest:
     kind: str
-    study: str  # the study file, relative to the run folder
+    study: str  # the study file, relative to the run folder; empty for a study from memory
     inputs: list[str]  # file names
     fingerprint: str  # of the settings and data behind the outputs
     outputs: list[str] = field(default_factory=list)
@@ -67,11 +74,21 @@ class RunFolder:
     @classmethod
     @contextmanager
     def claim(
-        cls, path: Path, *, kind: str, study: Path, inputs: Sequence[Path], fingerprint: str, reusable: bool = True
+        cls,
+        path: Path,
+        *,
+        kind: str,
+        study: Path | None,
+        inputs: Sequence[Path],
+        fingerprint: str,
+        reusable: bool = True,
     ) -> Iterator[RunFolder]:
         """Take a new folder, or this study's own, for one run. An earlier run's outputs move to `earlier/`."""
-        names, origin = sorted({file.name for file in inputs}), content_key(sorted({str(f.resolve()) for f in inputs}))
-        wanted = Manifest(kind, _relative(study, path), names, fingerprint, origin=origin, reusable=reusable)
+        names, files = sorted({file.name for file in inputs}), {str(file.resolve()) for file in inputs if file.exists()}
+        origin = content_key(sorted(files)) if files else ""
+        wanted = Manifest(
+            kind, _relative(study, path) if study else "", names, fingerprint, origin=origin, reusable=reusable
+        )
         _refuse_foreign(path, wanted)
         with _locked(path):
             folder = cls.read(path) if (path / MANIFEST).exists() else cls(path, wanted)
@@ -90,9 +107,37 @@ class RunFolder:
             if not reusable:
                 remove(folder.journal)
 
+    @property
+    def is_complete(self) -> bool:
+        return self.manifest.finished and self.holds(*self.manifest.outputs)
+
+    def write(self, name: str, writer: Callable[[Path], object]) -> None:
+        """Publish an output, unless it is there: the same settings and data would give the same bytes."""
+        if not self.holds(name):
+            with self.publish(name) as draft:
+                writer(draft)
+
+    @contextmanager
+    def writing(self, name: str, writer: Callable[[Path], object]) -> Iterator[None]:
+        """As `write`, on a thread of its own while the block runs."""
+        if self.holds(name):
+            yield
+            return
+        with self.publish(name) as draft, ThreadPoolExecutor(1) as background:
+            written = background.submit(writer, draft)
+            yield
+            written.result()
+
+    def write_csv(self, name: str, table: pd.DataFrame) -> None:
+        self.write(name, partial(write_csv, table))
+
     def holds(self, *names: str) -> bool:
-        """Whether these outputs are already there, made from the present settings and data."""
-        return all(name in self.manifest.outputs and (self.path / name).exists() for name in names)
+        """Whether these outputs are there, whole, and made from the present settings and data."""
+        return all(name in self.manifest.outputs and self._is_whole(name) for name in names)
+
+    def _is_whole(self, name: str) -> bool:
+        path = self.path / name
+        return path.is_file() or (path.is_dir() and self.manifest.digests.get(name) in (None, _digest(path)))
 
     @contextmanager
     def publish(self, name: str) -> Iterator[Path]:
@@ -100,7 +145,7 @@ class RunFolder:
         target = self.path / name
         if name not in self.manifest.outputs and target.exists():
             raise InputError(f"{target} was not written by deadzone. Move it, and run again.")
-        with whole(target) as draft:
+        with atomic_write(target) as draft:
             yield draft
             self._retire([name])
             self.manifest.digests[name] = _digest(draft)
@@ -124,7 +169,10 @@ class RunFolder:
         there = [name for name in names if (self.path / name).exists()]
         if changed := [name for name in there if _digest(self.path / name) != self.manifest.digests.get(name)]:
             earlier = self._set_aside(changed, lambda folder: None)
-            self.notes.append(f"You had changed {', '.join(changed)}. Your version has moved to {earlier}.")
+            if self.manifest.digests:
+                self.notes.append(f"You had changed {', '.join(changed)}. Your version has moved to {earlier}.")
+            else:  # format 1 cannot tell
+                self.notes.append(f"The earlier run's files have moved to {earlier}.")
         for name in set(there) - set(changed):
             for file in (*companions(self.path / name), self.path / name):
                 remove(file)
@@ -145,7 +193,7 @@ class RunFolder:
         return earlier
 
     def _save(self) -> None:
-        with whole(self.path / MANIFEST) as draft:
+        with atomic_write(self.path / MANIFEST) as draft:
             draft.write_text(json.dumps(asdict(self.manifest), indent=1), "utf-8")
 
 
@@ -182,14 +230,15 @@ def _refuse_foreign(path: Path, wanted: Manifest) -> None:
         refuse_unless_new(path, allowed=[DEMO_INPUTS])
         return
     held = RunFolder.read(path).manifest
-    same_study, same_inputs = held.study == wanted.study, held.origin == wanted.origin
+    same_study, same_inputs = held.study == wanted.study, bool(held.origin) and held.origin == wanted.origin
     if held.kind == wanted.kind and held.fingerprint == wanted.fingerprint:
         return
     if held.kind == wanted.kind == "prediction":
-        if not (same_study and (same_inputs or (not held.origin and held.inputs == wanted.inputs))):
+        if not (same_study and (same_inputs or (held.format == 1 and held.inputs == wanted.inputs))):
             raise InputError(f"{path} holds the prediction for another area, or from another run. {REMEDY}")
     elif held.kind != wanted.kind or not (same_study or same_inputs):
-        raise InputError(f"{path} holds the run of another study, {os.path.normpath(path / held.study)}. {REMEDY}")
+        other = os.path.normpath(path / held.study) if held.study else "one from Python"
+        raise InputError(f"{path} holds the run of another study, {other}. {REMEDY}")
 
 
 def _relative(file: Path, folder: Path) -> str:

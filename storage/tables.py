@@ -16,13 +16,16 @@ from deadzone.storage.archives import Member, members
 from deadzone.storage.columns import ENCODING_REMEDY, Table
 from deadzone.storage.delimited import read_delimited
 from deadzone.storage.margins import ROWS_SEARCHED_FOR_HEADER, header_merit, header_position, table_of
+from deadzone.storage.memory import Data, InMemory, shown
 from deadzone.storage.suffixes import GIS_FILES, LAYERED, PARQUET, RASTERS, TABLES, WORKBOOKS
 
 LARGEST_TABLE_BYTES = 2 * 2**30
 
 
-def read_table(path: Path, wanted: Iterable[str] = (), layer: str | None = None, encoding: str | None = None) -> Table:
+def read_table(path: Data, wanted: Iterable[str] = (), layer: str | None = None, encoding: str | None = None) -> Table:
     """Read a table. The `wanted` column names, where known, help to tell the header from a title."""
+    if isinstance(path, InMemory):
+        return _held_table(path)
     if not path.exists():
         raise InputError(f"{path} does not exist. Paths in a study are relative to the study file.")
     names = {name.strip().casefold() for name in wanted}
@@ -49,10 +52,15 @@ def read_table(path: Path, wanted: Iterable[str] = (), layer: str | None = None,
     return table
 
 
-def frame_table(frame: pd.DataFrame) -> Table:
-    if frame.empty:
-        raise InputError("The DataFrame has no rows. Give one row a sample.")
-    table = _from_records(Path("The DataFrame"), frame, "row")
+def _held_table(source: InMemory) -> Table:
+    """Its rows count from 0, as with `iloc`."""
+    if source.is_grid:
+        raise InputError(f"{source} is a grid. Give a DataFrame or a GeoDataFrame there.")
+    frame = source.value.to_dataframe() if source.is_xarray else source.value
+    frame = frame if isinstance(frame, pd.DataFrame) else frame.to_frame("geometry")
+    if not len(frame):
+        raise InputError(f"{source} has no rows. Give one row a sample.")
+    table = _from_records(shown(source), frame, "row")
     return replace(table, frame=table.frame.reset_index(drop=True))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,8 +46,22 @@ class Encoding:
         for name in self.names:
             values = np.asarray(features[name])
             if name in self.categories:
-                columns.append(values[:, None] == self.categories[name])
+                columns.append(like(values, self.categories[name])[:, None] == self.categories[name])
             else:
                 mean, deviation = self.scales.get(name, (0.0, 1.0))
                 columns.append(((values.astype(float) - mean) / deviation)[:, None])
         return np.hstack(columns, dtype=float)
+
+
+def category_names(values: Any) -> list[str]:
+    """Categories as text, with one spelling for 7 and 7.0."""
+    return [re.sub(r"^(-?\d+)\.0$", r"\1", str(value)) for value in values]
+
+
+def like(values: np.ndarray, categories: np.ndarray) -> np.ndarray:
+    """Codes from a raster as text, where the samples' table had them as text."""
+    if categories.dtype != object or values.dtype == object:
+        return values
+    codes, found = pd.factorize(values)
+    spelt = dict(zip(category_names(categories), categories, strict=True))
+    return np.array([spelt.get(name, name) for name in category_names(found)], dtype=object)[codes]

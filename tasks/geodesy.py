@@ -20,7 +20,7 @@ SPHERE_ROUNDING = 1e-6
 
 
 @dataclass(frozen=True)
-class Ground:
+class Ruler:
     """How to turn coordinates into points whose straight-line distances rank as ground distances do.
 
     Points are planar metres, or lie on a sphere, where a chord stands for its great circle.
@@ -31,7 +31,7 @@ class Ground:
     spherical: bool = False
 
     @classmethod
-    def at(cls, coords: ArrayLike, crs: Any = None) -> Ground:
+    def at(cls, coords: ArrayLike, crs: Any = None) -> Ruler:
         """The way to measure around these (x, y) coordinates. Without a CRS they are planar."""
         xy = as_coordinates(coords)
         if crs is None:
@@ -72,6 +72,17 @@ class Ground:
         from scipy.spatial import KDTree
 
         return self.metres(KDTree(self.points(known), balanced_tree=False).query(self.points(new))[0])
+
+
+def places(coords: Any, crs: Any) -> tuple[np.ndarray, Any]:
+    """Coordinates and their CRS, from an array, a frame of two columns, or GeoPandas points, which bring their own."""
+    if not hasattr(coords, "get_coordinates"):
+        return as_coordinates(coords), crs
+    if not (coords.geom_type == "Point").all():
+        raise InputError("The geometry holds shapes that are not single points. Give each sample one point.")
+    if crs is not None and coords.crs is not None:
+        coords = coords.to_crs(parse_crs(crs))
+    return as_coordinates(coords.get_coordinates()), coords.crs or crs
 
 
 def as_coordinates(coords: ArrayLike) -> np.ndarray:
@@ -159,7 +170,7 @@ def _in_area_of_use(lonlat: np.ndarray, crs: CRS, margin: float = 10) -> bool:
 def _scale_error(xy: np.ndarray, crs: CRS) -> float:
     """How far a short step on the map is from its length on the ground, at worst."""
     probe = _spread(xy)
-    sphere, step = Ground(crs, spherical=True), 10.0
+    sphere, step = Ruler(crs, spherical=True), 10.0
     origins = sphere.points(probe)
     metres = step * crs.axis_info[0].unit_conversion_factor
     steps = [(sphere.points(probe + offset) - origins) / metres for offset in np.eye(2) * step]

@@ -3,13 +3,13 @@
 from importlib import import_module
 from pathlib import Path
 
-from deadzone.storage.atomic import whole
+from deadzone.storage.atomic import atomic_write
 from deadzone.storage.runs import DEMO_INPUTS, refuse_unless_new
 from deadzone.workflows.results import Results
 from deadzone.workflows.running import run
 
 # Each module's `write_demo(folder)` writes seeded inputs and a study file, and gives the study's path.
-DEMOS = {"prospectivity": "deadzone.workflows.mapping.demo", "regression": "deadzone.workflows.regression.demo"}
+DEMOS = {"prospectivity": "deadzone.workflows.prospectivity.demo", "regression": "deadzone.workflows.regression.demo"}
 
 
 def run_demo(kind: str, out: Path | None, workers: int | None) -> Results:
@@ -18,7 +18,9 @@ def run_demo(kind: str, out: Path | None, workers: int | None) -> Results:
     study = folder / DEMO_INPUTS / f"{kind}.toml"
     if not study.exists():
         refuse_unless_new(folder, allowed=())
-        with whole(study.parent) as draft:
+        with atomic_write(study.parent) as draft:
             draft.mkdir()
             import_module(DEMOS[kind]).write_demo(draft).rename(draft / study.name)
-    return run(study, folder, workers=workers) | Results(notes=[f"The study and its generated data: {study}"])
+    results = run(study, folder, workers=workers)
+    results.notes.append(f"The study and its generated data: {study}")
+    return results

@@ -4,32 +4,83 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from numbers import Integral, Real
-from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from deadzone.errors import InputError
+from deadzone.errors import InputError, suggestion
+from deadzone.workflows.summary import Location, Summary
 
 if TYPE_CHECKING:
-    import pandas as pd
+    import geopandas
     import xarray as xr
 
-Location = str | PathLike[str]
+    from deadzone.storage.stored_run import StoredRun
 
 
 @dataclass(repr=False)
-class Results:
-    """Tables by title, remarks that belong beside them, and where the files are.
+class Results(Summary):
+    """What a study or a command found.
 
-    It stands for its `path` wherever one is asked for, and gives its dataset's variables by name.
+    It prints as in the terminal, and stands for its folder wherever a path is asked for.
+
+    Attributes
+    ----------
+    findings : list of str
+        The sentences that the report opens with.
+    tables : dict of DataFrame
+        By title.
+    notes : list of str
+        Remarks, the findings among them.
+    path : Path or None
+        Where its files are.
+    dataset : xarray.Dataset or None
+        Its figures. `results["auc"]` gives one of them.
+
+    Examples
+    --------
+    After `deadzone demo`:
+
+    >>> import deadzone
+    >>> results = deadzone.open_run("runs/demo-prospectivity")
+    >>> list(results.map())
+    ['score', 'percentile']
+    >>> results.targets.crs.to_epsg()
+    3067
     """
 
-    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-    path: Path | None = None
     dataset: xr.Dataset | None = None
-    findings: list[str] = field(default_factory=list)  # those of the notes that the report opens with
+    _run: StoredRun | None = field(default=None)
+
+    def map(self, model: str | None = None) -> xr.Dataset:
+        """A model's map, lazily and with its CRS: a variable for each band, such as `score` and `percentile`.
+
+        Parameters
+        ----------
+        model : str, optional
+            By default the study's first model that has a map.
+        """
+        from deadzone.storage.rasters.cog import map_file, open_map
+
+        if self._run is None or not self._run.maps:
+            raise InputError(
+                "These results have no map. A study with [evidence] makes one, and so does `predict` on grids."
+            )
+        if model is not None and model not in self._run.maps:
+            raise InputError(f"There is no map of '{model}'. {suggestion(model, self._run.maps)}")
+        return open_map(Path(self) if Path(self).is_file() else Path(self) / map_file(model or self._run.maps[0]))
+
+    @property
+    def targets(self) -> geopandas.GeoDataFrame:
+        """The ranked targets of every model, with their outlines and their CRS."""
+        import geopandas
+
+        from deadzone.tasks.evidence.grid import crs_code, crs_text
+
+        if self._run is None or self._run.targets is None:
+            raise InputError("These results have no targets. A prospectivity study with [evidence] ranks them.")
+        return geopandas.GeoDataFrame(
+            self._run.targets.copy(), geometry="geometry", crs=crs_code(crs_text(self._run.crs))
+        )
 
     def __fspath__(self) -> str:
         if self.path is None:
@@ -44,13 +95,8 @@ class Results:
             raise KeyError(variable)
         return self.dataset[variable]
 
-    def __or__(self, other: Results) -> Results:
-        dataset = self.dataset if other.dataset is None else other.dataset
-        tables, notes = self.tables | other.tables, self.notes + other.notes
-        return Results(tables, notes, other.path or self.path, dataset, self.findings + other.findings)
-
     def __repr__(self) -> str:
-        from deadzone.workflows.terminal import as_text
+        from deadzone.workflows.report.terminal import as_text
 
         return as_text(self)
 
@@ -60,12 +106,35 @@ class Results:
         return notebook_html(self)
 
 
-def cell_text(value: Any) -> str:
-    """A value as a table shows it."""
-    import pandas as pd
+def results_of(run: StoredRun) -> Results:
+    from deadzone.workflows.report.summaries import PAGE, figures_of, tables_of
 
-    if pd.isna(value):
-        return "–"
-    if isinstance(value, Real) and not isinstance(value, bool):
-        return f"{value:,.0f}" if isinstance(value, Integral) or abs(float(value)) >= 1000 else f"{value:.4g}"
-    return "".join(character if character.isprintable() else " " for character in str(value))
+    report = [f"The report: {run.path / PAGE}"] if (run.path / PAGE).exists() else []
+    notes = [*run.notes, *run.findings, *report]
+    return Results(tables_of(run), notes, run.path, run.findings, figures_of(run), run)
+
+
+def open_run(run_folder: Location) -> Results:
+    """The results of a run that has finished, of this or any earlier release. Nothing is computed or changed.
+
+    Parameters
+    ----------
+    run_folder : path
+        What `run` or `predict` wrote.
+
+    Returns
+    -------
+    Results
+
+    Examples
+    --------
+    After `deadzone demo`:
+
+    >>> import deadzone
+    >>> deadzone.open_run("runs/demo-prospectivity")["auc"].dims
+    ('model', 'scheme', 'radius')
+    """
+    from deadzone.storage.migration import open_stored
+    from deadzone.workflows.study.sections import as_path
+
+    return results_of(open_stored(as_path(run_folder, "run_folder")))

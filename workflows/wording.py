@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,7 +35,7 @@ def listed(names: Iterable[str], joint: str = "and") -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'s' if count != 1 else ''}"
 
 
 def with_interval(value: float, low: float, high: float, form: str = ".2f") -> str:
@@ -45,6 +46,17 @@ def with_interval(value: float, low: float, high: float, form: str = ".2f") -> s
 
 def p_value(p: float) -> str:
     return "–" if math.isnan(p) else "< 0.001" if p < 0.001 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}"
+
+
+def cell_text(value: Any) -> str:
+    """A value as a table shows it."""
+    import pandas as pd
+
+    if pd.isna(value):
+        return "–"
+    if isinstance(value, Real) and not isinstance(value, bool):
+        return f"{value:,.0f}" if isinstance(value, Integral) or abs(float(value)) >= 1000 else f"{value:.4g}"
+    return "".join(character if character.isprintable() else " " for character in str(value))
 
 
 def with_places(table: pd.DataFrame, axes: list[str]) -> pd.DataFrame:

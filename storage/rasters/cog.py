@@ -1,9 +1,12 @@
 """Maps as Cloud Optimized GeoTIFFs."""
 
+from __future__ import annotations
+
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import rasterio
@@ -13,8 +16,12 @@ from rasterio.errors import RasterioError
 from rasterio.windows import Window
 
 from deadzone.storage.atomic import cut_short
+from deadzone.storage.exports import file_stem
 from deadzone.storage.rasters.chunks import CHUNK
 from deadzone.storage.rasters.gdal import BLOCK_CACHE_BYTES
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 COG_OPTIONS = {
     "compress": "deflate",  # which every GIS reads
@@ -25,6 +32,19 @@ COG_OPTIONS = {
     "num_threads": "all_cpus",
 }
 Tile = tuple[tuple[slice, slice], Sequence[np.ndarray]]
+
+
+def map_file(name: str) -> str:
+    return f"maps/{file_stem(name)}.tif"
+
+
+def open_map(path: Path) -> xr.Dataset:
+    """A lazy variable for each band, by its name."""
+    import rioxarray
+
+    bands: Any = rioxarray.open_rasterio(path, band_as_variable=True, masked=True, cache=False, lock=False)
+    named: xr.Dataset = bands.rename({name: bands[name].attrs["long_name"] for name in bands.data_vars})
+    return named
 
 
 def write_cog(

@@ -6,6 +6,7 @@ from pathlib import Path
 from deadzone.errors import InputError
 from deadzone.storage.archives import archive_kind, members
 from deadzone.storage.exports import file_stem
+from deadzone.storage.memory import Data, InMemory
 from deadzone.storage.rasters.raster import Raster, unreadable
 from deadzone.storage.suffixes import GIS_FILES, RASTERS
 
@@ -18,15 +19,21 @@ def is_zarr(path: Path) -> bool:
     return any((path / marker).exists() for marker in ZARR_MARKERS)
 
 
-def is_raster(path: Path) -> bool:
+def is_raster(path: Data) -> bool:
     """By its name, or by those in its archive."""
+    if isinstance(path, InMemory):
+        return path.is_grid
     if archive_kind(path) and path.is_file():
         return bool(members(path, RASTERS)) and not members(path, GIS_FILES)
     return path.suffix.lower() in RASTERS or is_zarr(path) or (path / "hdr.adf").exists()
 
 
-def read_rasters(path: Path) -> list[Raster]:
+def read_rasters(path: Data) -> list[Raster]:
     """A file's only layer is named after the file, and several after their bands."""
+    if isinstance(path, InMemory):
+        from deadzone.storage.rasters.labelled import held_rasters
+
+        return held_rasters(path)
     if not path.exists():
         raise InputError(f"{path} does not exist. Paths in a study are relative to the study file.")
     if archive_kind(path) or not members(path, RASTERS):

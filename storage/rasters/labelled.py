@@ -1,8 +1,9 @@
-"""NetCDF files and Zarr stores, read as the CF conventions define them."""
+"""NetCDF files, Zarr stores and xarray objects, read as the CF conventions define them."""
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,8 @@ from affine import Affine
 from pyproj import CRS
 
 from deadzone.errors import InputError
+from deadzone.storage.exports import file_stem
+from deadzone.storage.memory import InMemory, shown
 from deadzone.storage.rasters.raster import Raster, Read, float_type
 from deadzone.storage.rasters.store import MASK, STACK_ATTRIBUTE, legend_of
 
@@ -38,39 +41,72 @@ DEFAULT_FILLS = {
     "f8": 9.969209968386869e36,
 }
 DATUM_ATTRIBUTES = {"crs_wkt", "spatial_ref", "semi_major_axis", "earth_radius", "horizontal_datum_name"}
+PACKING = {"_FillValue", "missing_value", "scale_factor", "add_offset", "_Unsigned"}
 MOST_BANDS = 1000
 LARGEST_UNEVENNESS = 0.05  # of a cell; coordinates are often stored in single precision
 
 
 def labelled_rasters(path: Path) -> list[Raster]:
     files = tuple(sorted(file for file in path.rglob("*") if file.is_file())) if path.is_dir() else (path,)
-    rasters = []
     with _open(path) as dataset:
-        for name, variable in dataset.data_vars.items():
-            x, y = _axis(variable, "X"), _axis(variable, "Y")
-            if x is None or y is None or variable.dtype.kind not in "biuf":
-                continue
-            if name == MASK and STACK_ATTRIBUTE in dataset.attrs:
-                continue
-            (crs, assumed), axes = _crs(variable, x), (str(y.dims[0]), str(x.dims[0]))
-            (left, width), (top, height) = _spacing(path, x, crs), _spacing(path, y, crs)
-            for label, place in _bands(path, str(name), variable, axes):
-                rasters.append(
-                    Raster(
-                        name=label,
-                        path=path,
-                        files=files,
-                        band=label,
-                        crs=crs,
-                        transform=Affine(width, 0, left, 0, height, top),
-                        shape=(y.size, x.size),
-                        dtype=float_type(variable.dtype),
-                        opener=partial(_opened, path.resolve(), str(name), place, axes),
-                        legend=legend_of(variable.attrs),
-                        crs_is_assumed=assumed,
-                    )
-                )
-    return rasters
+        return [replace(raster, files=files) for raster in _rasters(dataset, path, path.resolve())]
+
+
+def held_rasters(source: InMemory) -> list[Raster]:
+    """They are read by windows, so a lazy array stays lazy."""
+    if not source.is_xarray:
+        raise InputError(f"{source} is a table. Give a raster's path, or an xarray DataArray or Dataset, there.")
+    dataset = source.value
+    if isinstance(dataset, xr.DataArray):
+        dataset = dataset.to_dataset(name=source.name or dataset.name or _usual_name(dataset))
+    rasters = list(_rasters(dataset, shown(source), None))
+    if not rasters:
+        raise InputError(f"{source} has no grid with x and y (or lon and lat) coordinates. Give it those.")
+    if source.name and len(rasters) == 1:
+        return [replace(rasters[0], name=source.name)]
+    return [replace(raster, name=file_stem(raster.name)) for raster in rasters]
+
+
+def _usual_name(array: xr.DataArray) -> str:
+    """That of the file which it was opened from."""
+    return Path(array.encoding.get("source") or "layer").stem
+
+
+def _rasters(dataset: xr.Dataset, path: Path, file: Path | None) -> Iterator[Raster]:
+    for name, variable in dataset.data_vars.items():
+        x, y = _axis(variable, "X"), _axis(variable, "Y")
+        if x is None or y is None or x.dims == y.dims or variable.dtype.kind not in "biuf":
+            continue
+        if name == MASK and STACK_ATTRIBUTE in dataset.attrs:
+            continue
+        if (mapping := variable.attrs.get("grid_mapping")) in dataset.data_vars:
+            variable = variable.assign_coords({mapping: dataset[mapping]})
+        (crs, assumed), axes = _crs(variable, x), (str(y.dims[0]), str(x.dims[0]))
+        (left, width), (top, height) = _spacing(path, x, crs), _spacing(path, y, crs)
+        for label, place in _bands(path, str(name), variable, axes):
+            yield Raster(
+                name=label,
+                path=path,
+                files=(),
+                band=label,
+                crs=crs,
+                transform=_exact(Affine(width, 0, left, 0, height, top), variable),
+                shape=(y.size, x.size),
+                dtype=float_type(variable.dtype),
+                opener=partial(_opened, file, str(name), place, axes)
+                if file
+                else partial(_held, variable.variable.isel(place), axes),
+                legend=legend_of(variable.attrs),
+                crs_is_assumed=assumed,
+            )
+
+
+def _exact(found: Affine, variable: xr.DataArray) -> Affine:
+    """The transform that rioxarray noted, if it still holds: one from the coordinates differs in its last digits."""
+    mapping = variable.coords.get(variable.rio.grid_mapping)
+    noted = [] if mapping is None else str(mapping.attrs.get("GeoTransform", "")).split()
+    exact = Affine.from_gdal(*map(float, noted)) if len(noted) == 6 else found
+    return exact if np.allclose(exact[:6], found[:6], rtol=1e-12, atol=1e-9 * abs(found.a)) else found
 
 
 def _open(path: Path, unpack: bool = True) -> xr.Dataset:
@@ -115,8 +151,10 @@ def _bands(path: Path, name: str, variable: xr.DataArray, axes: tuple[str, str])
         raise InputError(
             f"{path}: '{name}' has {count:,} slices, and the limit is {MOST_BANDS:,}. Export those needed."
         )
-    for number, place in enumerate(np.ndindex(*others.values()), 1):
-        yield name if count == 1 else f"{name}_{number}", dict(zip(others, place, strict=True))
+    described = variable.attrs.get("long_name")  # rioxarray gives a file's band names so
+    names = described if isinstance(described, tuple | list) and len(described) == count else [None] * count
+    for number, (own, place) in enumerate(zip(names, np.ndindex(*others.values()), strict=True), 1):
+        yield name if count == 1 else own or f"{name}_{number}", dict(zip(others, place, strict=True))
 
 
 def _crs(variable: xr.DataArray, x: xr.DataArray) -> tuple[str | None, bool]:
@@ -140,14 +178,33 @@ def _crs(variable: xr.DataArray, x: xr.DataArray) -> tuple[str | None, bool]:
 @contextmanager
 def _opened(path: Path, name: str, place: dict, axes: tuple[str, str]) -> Iterator[Read]:
     with _open(path, unpack=False) as dataset:
-        band = dataset[name].variable.isel(place)
+        yield partial(_read, dataset[name].variable.isel(place), axes, path.is_file())
 
-        def read(rows: slice, cols: slice) -> np.ndarray:
-            stored = band.isel({axes[0]: rows, axes[1]: cols}).load().transpose(*axes)
-            values = xr.decode_cf(xr.Dataset({"cells": stored}), decode_times=False, decode_timedelta=False)["cells"]
-            return np.where(_flagged(stored, values.to_numpy(), netcdf=path.is_file()), np.nan, values)
 
-        yield read
+def _held(band: xr.Variable, axes: tuple[str, str]) -> AbstractContextManager[Read]:
+    return nullcontext(
+        partial(_read, band, axes, "scale_factor" in band.encoding and "rasterio_dtype" not in band.encoding)
+    )
+
+
+def _read(band: xr.Variable, axes: tuple[str, str], netcdf: bool, rows: slice, cols: slice) -> np.ndarray:
+    # A window of a Dask array is computed here: this may be a task of the same cluster.
+    stored = band.isel({axes[0]: rows, axes[1]: cols}).compute(scheduler="synchronous").transpose(*axes)
+    plain = xr.Dataset(
+        {"cells": (axes, stored.to_numpy(), {key: stored.attrs[key] for key in PACKING & stored.attrs.keys()})}
+    )
+    values = xr.decode_cf(plain)["cells"].to_numpy()
+    return np.where(_flagged(_as_stored(stored), values, netcdf), np.nan, values)
+
+
+def _as_stored(cells: xr.Variable) -> xr.Variable:
+    """xarray unpacks a file's values, but leaves its valid range in the packed unit."""
+    packing = cells.encoding
+    if not {"scale_factor", "add_offset"} & packing.keys() or np.dtype(packing.get("dtype", float)).kind == "f":
+        return cells
+    packed = (cells.to_numpy() - packing.get("add_offset", 0)) / packing.get("scale_factor", 1)
+    declared = {"_FillValue": packing["_FillValue"]} if "_FillValue" in packing else {}
+    return xr.Variable(cells.dims, np.rint(np.nan_to_num(packed)).astype(packing["dtype"]), cells.attrs | declared)
 
 
 def _flagged(stored: xr.Variable, unpacked: np.ndarray, netcdf: bool) -> np.ndarray:

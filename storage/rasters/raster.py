@@ -18,6 +18,7 @@ from deadzone.storage.sentinels import BEYOND_MEASUREMENT, undeclared_sentinel
 
 CELLS_SCANNED_AT_ONCE = 2**22
 PROBE = 64
+TILE = 1024
 Read = Callable[[slice, slice], np.ndarray]
 
 
@@ -76,6 +77,19 @@ class Raster:
         """A function that reads rows and columns, and refuses values that are not measurements."""
         with self._stored() as stored:
             yield lambda rows, cols: self._scaled(self._checked(stored(rows, cols)))
+
+    def at(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
+        """The values of single cells, read tile by tile. Those beyond the grid have no data."""
+        values = np.full(len(rows), np.nan)
+        inside = np.flatnonzero((rows >= 0) & (rows < self.shape[0]) & (cols >= 0) & (cols < self.shape[1]))
+        tiles = rows[inside] // TILE * self.shape[1] + cols[inside] // TILE
+        order = np.argsort(tiles)
+        with self._stored() as read:
+            for cells in np.split(inside[order], np.flatnonzero(np.diff(tiles[order])) + 1) if len(inside) else ():
+                down, across = rows[cells], cols[cells]
+                window = read(slice(down.min(), down.max() + 1), slice(across.min(), across.max() + 1))
+                values[cells] = window[down - down.min(), across - across.min()]
+        return self._scaled(values)
 
     def probe(self) -> None:
         """Read two corners: a cut file lacks one, and sentinels gather in them."""

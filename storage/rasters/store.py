@@ -32,7 +32,7 @@ class Layer:
     highest: float
     legend: dict[int, str] | None  # for categories; empty where the codes have no names
     inputs: tuple[str, ...]  # the layers that it is derived from
-    settled: dict[str, Any]  # settings that were taken from the data, such as class breaks
+    from_data: dict[str, Any]  # settings that were taken from the data, such as class breaks
 
 
 def legend_of(attributes: Mapping[Any, Any]) -> dict[int, str] | None:
@@ -63,7 +63,7 @@ def write_store(path: Path, crs: str, transform: Affine, layers: Mapping[str, La
             "valid_cells": layer.cells,
             "actual_range": [layer.lowest, layer.highest],
             "derived_from": json.dumps(layer.inputs),
-            "settled": json.dumps(layer.settled),
+            "settled": json.dumps(layer.from_data),
         }
         if layer.legend is not None:
             attributes[LEGEND_ATTRIBUTE] = json.dumps(layer.legend, ensure_ascii=False)
@@ -92,33 +92,20 @@ def read_store(path: Path) -> tuple[str, Affine, dict[str, Layer]]:
     return about["crs"], Affine(*about["transform"]), layers
 
 
-def is_complete(path: Path) -> bool:
-    """Whether a stack still has every layer and every chunk."""
-    try:
-        layers = read_store(path)[2].values()
-    except InputError:
-        return False
-    return all(
-        len(list(layer.chunks.folder.glob("[0-9]*"))) == np.prod(np.ceil(np.divide(layer.chunks.shape, CHUNK)))
-        for layer in layers
-    )
-
-
 def open_store(path: Path) -> xr.Dataset:
     import rioxarray  # noqa: F401  (adds `.rio`)
     import xarray as xr
 
-    dataset = xr.open_zarr(path, decode_coords="all")
-    dataset.encoding["source"] = str(path.resolve())
-    return dataset
+    stack: xr.Dataset = xr.open_zarr(path, decode_coords="all")
+    return stack
 
 
 def _layer(folder: Path) -> Layer:
     array, attributes = _json(folder / ".zarray"), _json(folder / ".zattrs")
     chunks = Chunks(folder.resolve(), tuple(array["shape"]), np.dtype(array["dtype"]))
     (lowest, highest), legend = attributes["actual_range"], legend_of(attributes)
-    inputs, settled = tuple(json.loads(attributes["derived_from"])), json.loads(attributes["settled"])
-    return Layer(chunks, attributes["key"], attributes["valid_cells"], lowest, highest, legend, inputs, settled)
+    inputs, from_data = tuple(json.loads(attributes["derived_from"])), json.loads(attributes["settled"])
+    return Layer(chunks, attributes["key"], attributes["valid_cells"], lowest, highest, legend, inputs, from_data)
 
 
 def _json(file: Path) -> Any:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from deadzone.errors import InputError
 from deadzone.tasks.boosting.neighbours import Weights, neighbour_count
-from deadzone.tasks.geodesy import Ground, as_coordinates
+from deadzone.tasks.geodesy import Ruler, places
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -32,21 +32,53 @@ def diagnose(
     alpha: float = 0.05,
     seed: int = 0,
 ) -> xr.Dataset:
-    """Spatial autocorrelation of any values or residuals; with `predicted`, of the absolute errors.
+    """Spatial autocorrelation of any values or errors.
 
-    Errors that cluster mean that a model has missed something about place. The result holds `moran_i`, its
-    standardised value `moran_z`, and `lisa_significant`, the share of points whose local Moran's I passes a
-    two-sided permutation test (about `alpha` for noise); and for each point `lisa`, `lisa_p` and `cluster`.
-    With `predicted` it adds `rmse`, `mae`, `r2`, and the global figures of the signed residuals.
+    Errors that cluster mean that a model has missed something about place.
+
+    Parameters
+    ----------
+    values : array
+        Any numbers; with `predicted`, the truth.
+    coords : array of shape (n, 2), or GeoPandas points
+        x and y of each row. Points bring their own CRS.
+    crs : optional
+        Anything that pyproj takes. With one, lengths are metres on the ground; without, they are in the coordinates'
+        unit.
+    predicted : array, optional
+        With it, the absolute errors are judged.
+    n_neighbors : int, optional
+        By default 10.
+    permutations, repeats, alpha
+        Of the two-sided test of each point.
+    seed : int
+        Of everything that is random.
+
+    Returns
+    -------
+    xarray.Dataset
+        `moran_i`, its standardised value `moran_z`, and `lisa_significant`, the share of points that pass the test
+        (about `alpha` for noise); and for each point `lisa`, `lisa_p` and `cluster`. With `predicted` also `rmse`,
+        `mae`,
+        `r2`, and the global figures of the signed residuals.
+
+    Examples
+    --------
+    >>> import numpy as np, deadzone
+    >>> random = np.random.default_rng(0)
+    >>> coords = random.uniform(0, 50_000, (200, 2))
+    >>> X = np.sin(coords / 8_000) + random.normal(0, 0.3, (200, 2))
+    >>> bool(deadzone.diagnose(X[:, 0], coords)["moran_z"] > 5)
+    True
     """
-    xy = as_coordinates(coords)
+    xy, crs = places(coords, crs)
     field = _as_field(values, len(xy), "values")
     if not (permutations >= 1 and repeats >= 1 and 2 / (permutations + 1) <= alpha < 1):
         raise InputError(
             f"{permutations} permutations, {repeats} times, cannot test at alpha = {alpha}. "
             "Give an alpha between 0 and 1, at least 2 / alpha permutations and at least 1 repeat."
         )
-    neighbourhood = Neighbourhood(xy, Ground.at(xy, crs), n_neighbors)
+    neighbourhood = NeighbourGraph(xy, Ruler.at(xy, crs), n_neighbors)
     if predicted is None:
         return neighbourhood.pattern(field, permutations, repeats, alpha, seed)
     estimates = _as_field(predicted, len(xy), "predicted values")
@@ -64,10 +96,10 @@ def error_scores(truth: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
     return {"rmse": np.sqrt(squared), "mae": np.abs(errors).mean(), "r2": 1 - squared / truth.var()}
 
 
-class Neighbourhood:
+class NeighbourGraph:
     """Equal weights on each point's nearest others, for any number of fields at those points."""
 
-    def __init__(self, coords: np.ndarray, ground: Ground, n_neighbors: int | None = None) -> None:
+    def __init__(self, coords: np.ndarray, ruler: Ruler, n_neighbors: int | None = None) -> None:
         if len(coords) < FEWEST_ROWS:
             raise InputError(f"Moran's I needs at least {FEWEST_ROWS} points, and there are {len(coords)}.")
         if np.ptp(coords, axis=0).max() == 0:
@@ -78,7 +110,7 @@ class Neighbourhood:
                 f"With n_neighbors = {self.count}, each of the {len(coords)} points neighbours all the others, and "
                 "Moran's I is the same for any values. Give fewer neighbours."
             )
-        self._matrix = Weights.of(ground.points(coords), ground, self.count).matrix()
+        self._matrix = Weights.of(ruler.points(coords), ruler, self.count).matrix()
 
     @cached_property
     def _weights(self) -> Any:

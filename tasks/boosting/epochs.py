@@ -13,7 +13,7 @@ import pandas as pd
 import torch
 
 from deadzone.errors import InputError
-from deadzone.tasks.boosting.spatial_estimator import Rows, SpatialRegressor
+from deadzone.tasks.boosting.spatial_estimator import RowArrays, SpatialRegressor
 from deadzone.tasks.encoding import Encoding
 
 ROWS_PREDICTED_AT_ONCE = 4096
@@ -37,7 +37,7 @@ class EpochRegressor(SpatialRegressor):
         self._offset, spread = rows.target_scale()
         self._scale = spread or 1.0
         self._encoding = Encoding.of(self._frame(rows.features), standardize=True)
-        rows = Rows(self._inputs(rows.features), rows.points, (rows.y - self._offset) / self._scale, rows.weight)
+        rows = RowArrays(self._inputs(rows.features), rows.points, (rows.y - self._offset) / self._scale, rows.weight)
         watched = [(self._new_rows(X), np.asarray(y)) for X, y in eval_set or []]
         random = np.random.default_rng(self.random_state)
         with _one_thread():
@@ -74,10 +74,10 @@ class EpochRegressor(SpatialRegressor):
         """Standardised numbers, with the mean where one is missing, and an indicator for each category."""
         return np.nan_to_num(self._encoding.matrix(dict(enumerate(features.T))))
 
-    def _build(self, rows: Rows, random: np.random.Generator) -> torch.nn.Module:
+    def _build(self, rows: RowArrays, random: np.random.Generator) -> torch.nn.Module:
         raise NotImplementedError
 
-    def _loss(self, batch: Rows, random: np.random.Generator) -> torch.Tensor:
+    def _loss(self, batch: RowArrays, random: np.random.Generator) -> torch.Tensor:
         raise NotImplementedError
 
     def _forward(self, inputs: np.ndarray, points: np.ndarray) -> torch.Tensor:

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from deadzone.tasks.boosting.epochs import EpochRegressor, tensor
-from deadzone.tasks.boosting.spatial_estimator import Rows
+from deadzone.tasks.boosting.spatial_estimator import RowArrays
 
 
 class GPRegressor(EpochRegressor):
@@ -35,11 +35,11 @@ class GPRegressor(EpochRegressor):
         self.coords_as_features = coords_as_features
         self.random_state = random_state
 
-    def _build(self, rows: Rows, random: np.random.Generator) -> torch.nn.Module:
+    def _build(self, rows: RowArrays, random: np.random.Generator) -> torch.nn.Module:
         self._size = len(rows)
         return _Process(tensor(random.permutation(np.unique(rows.features, axis=0))[: self.n_inducing]))
 
-    def _loss(self, batch: Rows, random: np.random.Generator) -> torch.Tensor:
+    def _loss(self, batch: RowArrays, random: np.random.Generator) -> torch.Tensor:
         bound = gpytorch.mlls.VariationalELBO(self.module_.noise, self.module_, num_data=self._size)
         return -bound(self.module_(tensor(batch.features)), tensor(batch.y))
 

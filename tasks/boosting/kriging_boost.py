@@ -19,7 +19,7 @@ from deadzone.tasks.boosting.cross_fitting import InnerFolds
 from deadzone.tasks.boosting.intervals import Intervals
 from deadzone.tasks.boosting.kriged_stack import KrigedStack
 from deadzone.tasks.boosting.neighbours import Weights, nearest, nearest_others, neighbour_count, search_tree
-from deadzone.tasks.boosting.spatial_estimator import Rows, SpatialRegressor
+from deadzone.tasks.boosting.spatial_estimator import RowArrays, SpatialRegressor
 from deadzone.tasks.boosting.views import Viewpoint, Warp
 
 USUAL_NEIGHBOURS, MOST_NEIGHBOURS = 24, 64
@@ -37,10 +37,31 @@ class KrigingBoostRegressor(SpatialRegressor):
 
     Parameters
     ----------
-    coords, crs, coords_as_features : as for `MoranLGBMRegressor`.
-    n_neighbors : the training rows that each place is kriged from. By default 24, or all if there are fewer.
-    random_state : seeds the inner folds and the trees.
-    n_jobs : LightGBM's threads.
+    coords : two labels or positions, optional
+        The columns of X with x or longitude, then y or latitude. By default a GeoDataFrame's points, columns with
+        usual
+        names (lon and lat, x and y), or an array's first two.
+    crs : optional
+        Anything that pyproj takes. Without it, coordinates are planar unless they are named lon and lat.
+    n_neighbors : int, optional
+        The training rows that each place is kriged from. By default 24, or all if there are fewer.
+    coords_as_features : bool
+        Whether the trees may split on the coordinates.
+    random_state : int, optional
+        Seeds the inner folds and the trees.
+    n_jobs : int, optional
+        LightGBM's threads.
+
+    Examples
+    --------
+    >>> import numpy as np, deadzone
+    >>> random = np.random.default_rng(0)
+    >>> coords = random.uniform(0, 50_000, (200, 2))
+    >>> X = np.sin(coords / 8_000) + random.normal(0, 0.3, (200, 2))
+    >>> model = deadzone.KrigingBoostRegressor().fit(coords, X[:, 0])
+    >>> low, high = model.predict_interval(coords[:3], coverage=0.9)
+    >>> bool((low < high).all())
+    True
     """
 
     def __init__(
@@ -137,7 +158,7 @@ class KrigingBoostRegressor(SpatialRegressor):
         above = (self._shares[:, None] * undone).sum(axis=0)
         return warp.low + (above if warp.origin is None else np.maximum(above, 0))
 
-    def _folds(self, rows: Rows, neighbours: np.ndarray, times: np.ndarray | None) -> InnerFolds:
+    def _folds(self, rows: RowArrays, neighbours: np.ndarray, times: np.ndarray | None) -> InnerFolds:
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         rank = np.random.default_rng(seed).permutation(len(rows))
         if times is not None:
@@ -152,7 +173,7 @@ class KrigingBoostRegressor(SpatialRegressor):
         )
 
 
-def _in_order_of_place(rows: Rows) -> tuple[Rows, np.ndarray]:
+def _in_order_of_place(rows: RowArrays) -> tuple[RowArrays, np.ndarray]:
     """Distinct rows in an order that their order in the table does not affect, near ones together."""
     distinct, sources = rows.distinct()
     order = np.lexsort([*distinct.features.T, distinct.y, *distinct.points.T])

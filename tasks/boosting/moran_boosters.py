@@ -11,7 +11,7 @@ import numpy as np
 
 from deadzone.errors import InputError
 from deadzone.tasks.boosting.neighbours import neighbour_count
-from deadzone.tasks.boosting.spatial_estimator import Rows, SpatialRegressor
+from deadzone.tasks.boosting.spatial_estimator import RowArrays, SpatialRegressor
 from deadzone.tasks.private_names import forget_lightgbm_objective, lightgbm_aliases
 
 # Boosters work in float32 and ignore gains below a fixed size, so they mislearn a target of another spread.
@@ -23,24 +23,7 @@ STARTING_POINTS = {"init_score", "init_model", "base_margin", "xgb_model"}
 
 
 class _MoranBooster(SpatialRegressor):
-    """Gradient boosted trees that also match the target's local Moran's I.
-
-    Parameters
-    ----------
-    coords : two columns of X, by label or position: x or longitude, then y or latitude.
-        By default columns with usual names (lon and lat, x and y), or an array's first two.
-    crs : anything that pyproj takes. Without it, coordinates are planar unless they are named lon and lat.
-    n_neighbors : the paper's k. By default 10, or all other rows if there are fewer.
-    moran_weight : the paper's λ, in units of the target's variance. At 0 this is the library's own model.
-    weighted : weigh neighbours by inverse distance instead of equally.
-    moran_loss : "mse" or "pseudo_huber".
-    coords_as_features : whether the trees may split on the coordinates.
-    **booster_params : the booster's own, such as `n_estimators`, `learning_rate` or `early_stopping_rounds`.
-
-    Attributes
-    ----------
-    regressor_ : the library's fitted regressor. It predicts (y − `target_offset_`) / `target_scale_`.
-    """
+    """Gradient boosted trees that also match the target's local Moran's I."""
 
     def __init__(
         self,
@@ -70,7 +53,7 @@ class _MoranBooster(SpatialRegressor):
         return super().get_params(deep) | self._booster_params
 
     def set_params(self, **params: Any) -> Self:
-        own = self._get_param_names()
+        own = self.own_settings()
         self._booster_params = self._booster_params | {name: params[name] for name in params if name not in own}
         return super().set_params(**{name: params[name] for name in params if name in own})
 
@@ -84,8 +67,11 @@ class _MoranBooster(SpatialRegressor):
         """Fit the trees. `eval_set`, a list of (X, y), is only scored; `fit_params` go to the library's `fit`."""
         self.check_settings()
         settings = self._booster_settings()
-        for name in fit_params.keys() & STARTING_POINTS:
-            raise InputError(f"'{name}' is not supported: the trees learn a rescaled target. Fit the residual instead.")
+        for name in fit_params:
+            if name in STARTING_POINTS:
+                raise InputError(
+                    f"'{name}' is not supported: the trees learn a rescaled target. Fit the residual instead."
+                )
         rows = self._training_rows(X, y, sample_weight)
         objective = self._prepare_loss(rows)
         if objective is not None:
@@ -123,7 +109,7 @@ class _MoranBooster(SpatialRegressor):
         settings = {"n_estimators": self.n_estimators, "random_state": self.random_state}
         return settings | {self.usual_name(name): value for name, value in self._booster_params.items()}
 
-    def _prepare_loss(self, rows: Rows) -> tuple[Rows, Any] | None:
+    def _prepare_loss(self, rows: RowArrays) -> tuple[RowArrays, Any] | None:
         """Choose the target's scale. Gives the rows and objective to boost with, unless the library's own serves."""
         mean, spread = rows.target_scale()
         self.target_offset_, self.target_scale_ = mean, spread or 1.0
@@ -141,7 +127,7 @@ class _MoranBooster(SpatialRegressor):
             self._scaled(rows.y),
             rows.weight,
             rows.points,
-            self.ground_,
+            self.ruler_,
             n_neighbors=min(count, len(rows) - 1),
             moran_weight=self.moran_weight,
             weighted=self.weighted,
@@ -165,7 +151,44 @@ def _watched_pairs(eval_set: Any, fit_params: dict[str, Any]) -> list[tuple[Any,
 
 
 class MoranLGBMRegressor(_MoranBooster):
-    __doc__ = _MoranBooster.__doc__
+    """LightGBM's boosted trees, with a loss that also matches the target's local Moran's I.
+
+    Parameters
+    ----------
+    coords : two labels or positions, optional
+        The columns of X with x or longitude, then y or latitude. By default a GeoDataFrame's points, columns with
+        usual
+        names (lon and lat, x and y), or an array's first two.
+    crs : optional
+        Anything that pyproj takes. Without it, coordinates are planar unless they are named lon and lat.
+    n_neighbors : int, optional
+        The paper's k. By default 10, or all other rows if there are fewer.
+    moran_weight : float
+        The paper's λ, in units of the target's variance. At 0 this is the library's own model.
+    weighted : bool
+        Weigh neighbours by inverse distance instead of equally.
+    moran_loss : {"mse", "pseudo_huber"}
+        Of the difference in local Moran's I.
+    coords_as_features : bool
+        Whether the trees may split on the coordinates.
+    random_state, n_estimators, **booster_params
+        The booster's own, such as `learning_rate` or `early_stopping_rounds`.
+
+    Attributes
+    ----------
+    regressor_
+        The library's fitted regressor. It predicts (y − `target_offset_`) / `target_scale_`.
+
+    Examples
+    --------
+    >>> import numpy as np, deadzone
+    >>> random = np.random.default_rng(0)
+    >>> coords = random.uniform(0, 50_000, (200, 2))
+    >>> X = np.sin(coords / 8_000) + random.normal(0, 0.3, (200, 2))
+    >>> model = deadzone.MoranLGBMRegressor(moran_weight=0.5, n_estimators=20).fit(coords, X[:, 0])
+    >>> model.predict(coords[:3]).shape
+    (3,)
+    """
 
     @property
     def booster_(self) -> Any:
@@ -204,7 +227,44 @@ class MoranLGBMRegressor(_MoranBooster):
 
 
 class MoranXGBRegressor(_MoranBooster):
-    __doc__ = _MoranBooster.__doc__
+    """XGBoost's boosted trees, with a loss that also matches the target's local Moran's I.
+
+    Parameters
+    ----------
+    coords : two labels or positions, optional
+        The columns of X with x or longitude, then y or latitude. By default a GeoDataFrame's points, columns with
+        usual
+        names (lon and lat, x and y), or an array's first two.
+    crs : optional
+        Anything that pyproj takes. Without it, coordinates are planar unless they are named lon and lat.
+    n_neighbors : int, optional
+        The paper's k. By default 10, or all other rows if there are fewer.
+    moran_weight : float
+        The paper's λ, in units of the target's variance. At 0 this is the library's own model.
+    weighted : bool
+        Weigh neighbours by inverse distance instead of equally.
+    moran_loss : {"mse", "pseudo_huber"}
+        Of the difference in local Moran's I.
+    coords_as_features : bool
+        Whether the trees may split on the coordinates.
+    random_state, n_estimators, **booster_params
+        The booster's own, such as `learning_rate` or `early_stopping_rounds`.
+
+    Attributes
+    ----------
+    regressor_
+        The library's fitted regressor. It predicts (y − `target_offset_`) / `target_scale_`.
+
+    Examples
+    --------
+    >>> import numpy as np, deadzone
+    >>> random = np.random.default_rng(0)
+    >>> coords = random.uniform(0, 50_000, (200, 2))
+    >>> X = np.sin(coords / 8_000) + random.normal(0, 0.3, (200, 2))
+    >>> model = deadzone.MoranXGBRegressor(moran_weight=0.5, n_estimators=20).fit(coords, X[:, 0])
+    >>> model.predict(coords[:3]).shape
+    (3,)
+    """
 
     @property
     def booster_(self) -> Any:

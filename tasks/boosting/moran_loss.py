@@ -12,7 +12,7 @@ from numba.extending import intrinsic
 
 from deadzone.tasks.boosting.neighbours import Weights, local_moran, search_tree
 from deadzone.tasks.compiled import compiled, vectorised
-from deadzone.tasks.geodesy import Ground
+from deadzone.tasks.geodesy import Ruler
 
 # I(ŷ) ignores the scale of ŷ, so without a floor under Σ z² the first, nearly flat predictions blow up.
 FLOOR = 0.5
@@ -26,7 +26,7 @@ class MoranObjective:
         y: np.ndarray,
         weight: np.ndarray,
         points: np.ndarray,
-        ground: Ground,
+        ruler: Ruler,
         *,
         n_neighbors: int,
         moran_weight: float,
@@ -34,7 +34,7 @@ class MoranObjective:
         moran_loss: str,
     ) -> None:
         order = search_tree(points).indices  # near points lie together in memory
-        spatial = Weights.of(points[order], ground, n_neighbors, weighted)
+        spatial = Weights.of(points[order], ruler, n_neighbors, weighted)
         y, weight = y[order], weight[order]
         variance = np.average((y - np.average(y, weights=weight)) ** 2, weights=weight)
         self._order = order.astype(np.uint32)

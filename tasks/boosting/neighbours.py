@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from deadzone.errors import InputError
-from deadzone.tasks.geodesy import SPHERE_ROUNDING, Ground
+from deadzone.tasks.geodesy import SPHERE_ROUNDING, Ruler
 
 USUAL_NEIGHBOURS = 10
 MOST_NEIGHBOURS = 200
@@ -59,12 +59,12 @@ class Weights:
     shares: np.ndarray
 
     @classmethod
-    def of(cls, points: np.ndarray, ground: Ground, count: int, weighted: bool = False) -> Weights:
+    def of(cls, points: np.ndarray, ruler: Ruler, count: int, weighted: bool = False) -> Weights:
         """Equal weights, or by inverse distance. The same place counts as half the way to the nearest other."""
         chords, rows = nearest_others(points, count)
         if not weighted:
             return cls(rows, np.full(rows.shape, 1 / count))
-        metres, least = ground.metres(chords), SPHERE_ROUNDING * ground.spherical
+        metres, least = ruler.metres(chords), SPHERE_ROUNDING * ruler.spherical
         shared = np.flatnonzero(metres[:, 0] <= least)
         apart = metres[shared] > least
         halfway = np.nan_to_num(metres[shared].min(axis=1, where=apart, initial=np.inf) / 2, posinf=1)

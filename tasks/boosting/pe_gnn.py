@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from deadzone.tasks.boosting.epochs import EpochRegressor, tensor
 from deadzone.tasks.boosting.neighbours import Weights, local_moran, nearest, neighbour_count, search_tree
-from deadzone.tasks.boosting.spatial_estimator import Rows
+from deadzone.tasks.boosting.spatial_estimator import RowArrays
 
 WAVELENGTHS = np.geomspace(4, 1e-3, 16)  # as shares of the samples' extent
 HIDDEN = 32
@@ -48,14 +48,14 @@ class PEGNNRegressor(EpochRegressor):
         self.coords_as_features = coords_as_features
         self.random_state = random_state
 
-    def _build(self, rows: Rows, random: np.random.Generator) -> torch.nn.Module:
+    def _build(self, rows: RowArrays, random: np.random.Generator) -> torch.nn.Module:
         self._count = neighbour_count(self.n_neighbors, min(len(rows), self.batch_size), usual=5)
         self._origin, self._extent = rows.points.min(axis=0), np.ptp(rows.points, axis=0).max() or 1.0
         self._tree = search_tree(rows.points)
         self._training = self._graph(rows)
         return _Network(self._training[0].shape[1], rows.features.shape[1], self.embedding_size, random)
 
-    def _loss(self, batch: Rows, random: np.random.Generator) -> torch.Tensor:
+    def _loss(self, batch: RowArrays, random: np.random.Generator) -> torch.Tensor:
         waves, inputs, neighbours, moran = self._training if len(batch) == self._tree.n else self._graph(batch)
         kept = tensor(random.random((2, len(batch), HIDDEN), dtype=np.float32) > DROPOUT) / (1 - DROPOUT)
         embedded = self.module_.embed(waves, inputs)
@@ -76,8 +76,8 @@ class PEGNNRegressor(EpochRegressor):
         mixed = self.module_.second(_convolve(new, known[steps[:, 0]], joined))
         return self.module_.heads(_convolve(mixed, known_mixed, joined))[:, 0]
 
-    def _graph(self, rows: Rows) -> tuple[torch.Tensor, ...]:
-        weights = Weights.of(rows.points, self.ground_, self._count)
+    def _graph(self, rows: RowArrays) -> tuple[torch.Tensor, ...]:
+        weights = Weights.of(rows.points, self.ruler_, self._count)
         neighbours = torch.as_tensor(np.ascontiguousarray(weights.rows))
         return self._waves(rows.points), tensor(rows.features), neighbours, tensor(local_moran(rows.y, weights))
 

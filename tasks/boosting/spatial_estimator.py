@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from inspect import signature
 from numbers import Integral
 from typing import Any
 
@@ -13,9 +14,11 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
 from deadzone.errors import InputError, suggestion
-from deadzone.tasks.geodesy import Ground, check_coordinates, look_like_degrees
+from deadzone.tasks.encoding import category_names
+from deadzone.tasks.geodesy import Ruler, check_coordinates, look_like_degrees, places
 from deadzone.tasks.validation.arguments import as_weights
 
+POINT_COLUMNS = ("geometry.x", "geometry.y")
 USUAL_COORDINATES = [
     ("lon", "lat"),
     ("long", "lat"),
@@ -27,7 +30,7 @@ USUAL_COORDINATES = [
 
 
 @dataclass(frozen=True)
-class Rows:
+class RowArrays:
     """Samples as arrays. A category is a code in `features`, and a missing value NaN."""
 
     features: np.ndarray
@@ -38,10 +41,10 @@ class Rows:
     def __len__(self) -> int:
         return len(self.y)
 
-    def __getitem__(self, rows: Any) -> Rows:
-        return Rows(self.features[rows], self.points[rows], self.y[rows], self.weight[rows])
+    def __getitem__(self, rows: Any) -> RowArrays:
+        return RowArrays(self.features[rows], self.points[rows], self.y[rows], self.weight[rows])
 
-    def distinct(self) -> tuple[Rows, np.ndarray]:
+    def distinct(self) -> tuple[RowArrays, np.ndarray]:
         """Each record once, with its copies' weights summed and none of weight 0; and where each came from.
 
         A copy would be its own neighbour.
@@ -52,7 +55,7 @@ class Rows:
             digest = pd.util.hash_array(digest ^ column.view(np.uint64))
         codes = pd.factorize(digest[kept])[0]
         first = kept[np.diff(np.maximum.accumulate(codes), prepend=-1) > 0]
-        return Rows(
+        return RowArrays(
             self.features[first], self.points[first], self.y[first], np.bincount(codes, self.weight[kept])
         ), first
 
@@ -77,10 +80,14 @@ class SpatialRegressor(RegressorMixin, BaseEstimator):
     @classmethod
     def usual_name(cls, name: str) -> str:
         """A setting's name in scikit-learn's style. The boosters would ignore a misspelt one."""
-        known = cls._spellings() | {own: own for own in cls._get_param_names()}
+        known = cls._spellings() | {own: own for own in cls.own_settings()}
         if name not in known:
             raise InputError(f"'{name}' is not a setting of this model. {suggestion(name, known)}")
         return known[name]
+
+    @classmethod
+    def own_settings(cls) -> list[str]:
+        return [name for name, each in signature(cls).parameters.items() if each.kind != each.VAR_KEYWORD]
 
     @property
     def fewest_rows(self) -> int:
@@ -95,17 +102,22 @@ class SpatialRegressor(RegressorMixin, BaseEstimator):
         """The names of a library's own settings, by each of their aliases."""
         return {}
 
-    def _training_rows(self, X: Any, y: Any, sample_weight: Any) -> Rows:
+    def _training_rows(self, X: Any, y: Any, sample_weight: Any) -> RowArrays:
+        self._points_crs, coords = None, self.coords
+        if self._has_points(X):
+            self._points_crs, coords = self.crs or X.crs, POINT_COLUMNS
+            X = _with_point_columns(X, self._points_crs)
+        X = _without_shapes(X)
         validate_data(self, X, y, skip_check_array=True)
         self._labels = list(X.columns) if isinstance(X, pd.DataFrame) else None
         self._categories = _categories(X)
         matrix = self._matrix(X, least_rows=2, least_columns=2)
         self.n_features_in_ = matrix.shape[1]
-        self._xy = _find_coordinates(self.coords, self._labels, matrix.shape[1])
+        self._xy = _find_coordinates(coords, self._labels, matrix.shape[1])
         xy = self._coordinates(matrix)
-        self.ground_ = Ground.at(xy, self._crs_of(xy))
+        self.ruler_ = Ruler.at(xy, self._points_crs or self._crs_of(xy))
         self._west = None
-        if self.ground_.crs is not None and self.ground_.crs.is_geographic:
+        if self.ruler_.crs is not None and self.ruler_.crs.is_geographic:
             west, east = xy[:, 0].min(), xy[:, 0].max()
             self._west = -180.0 if west < 0 and east > 180 else (west + east) / 2 - 180
         hidden = np.array(self._xy)[~np.broadcast_to(self.coords_as_features, 2)]
@@ -114,11 +126,15 @@ class SpatialRegressor(RegressorMixin, BaseEstimator):
             raise InputError("X holds only the coordinates, and coords_as_features is off. Add a feature.")
         target = self._target(y, len(matrix))
         weight = as_weights(sample_weight, len(matrix))
-        return Rows(*self._split(matrix), target, weight)
+        return RowArrays(*self._split(matrix), target, weight)
 
     def _new_rows(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         """The features and points of rows to predict. Columns are matched by name."""
-        check_is_fitted(self, "ground_")
+        check_is_fitted(self, "ruler_")
+        if self._has_points(X):
+            names = [self._labels[column] for column in self._xy] if self._labels else POINT_COLUMNS
+            X = _with_point_columns(X, self.ruler_.crs, names)
+        X = _without_shapes(X)
         if self._labels is not None and isinstance(X, pd.DataFrame) and list(X.columns) != self._labels:
             for label in self._labels:
                 if label not in X.columns:
@@ -130,9 +146,15 @@ class SpatialRegressor(RegressorMixin, BaseEstimator):
         if matrix.shape[1] != self.n_features_in_:
             name = type(self).__name__
             raise InputError(f"X has {matrix.shape[1]} features, but {name} is expecting {self.n_features_in_}.")
-        if self._west is not None and self.ground_.crs is not None:
-            check_coordinates(self._coordinates(matrix), self.ground_.crs)
+        if self._west is not None and self.ruler_.crs is not None:
+            check_coordinates(self._coordinates(matrix), self.ruler_.crs)
         return self._split(matrix)
+
+    def _has_points(self, X: Any) -> bool:
+        """Whether a GeoDataFrame's own points say where its rows are, which they do unless `coords` names columns."""
+        return hasattr(X, "get_coordinates") and (
+            self.coords is None or not set(self.coords) <= set(getattr(X, "columns", ()))
+        )
 
     @property
     def _is_category(self) -> np.ndarray:
@@ -178,7 +200,7 @@ class SpatialRegressor(RegressorMixin, BaseEstimator):
             longitude = matrix[:, self._xy[0]]
             outside = (longitude < self._west) | (longitude > self._west + 360)
             longitude[outside] = np.round((longitude[outside] - self._west) % 360 + self._west, 10)
-        return np.ascontiguousarray(matrix[:, self._used]), self.ground_.points(self._coordinates(matrix))
+        return np.ascontiguousarray(matrix[:, self._used]), self.ruler_.points(self._coordinates(matrix))
 
     @staticmethod
     def _target(y: Any, rows: int) -> np.ndarray:
@@ -190,6 +212,18 @@ class SpatialRegressor(RegressorMixin, BaseEstimator):
             row = np.flatnonzero(~np.isfinite(target))[0]
             raise InputError(f"The target y is missing (NaN) or infinite in row {row}. Drop such rows.")
         return target
+
+
+def _with_point_columns(X: Any, crs: Any, names: Sequence[Any] = POINT_COLUMNS) -> pd.DataFrame:
+    xy = places(X.to_crs(crs) if crs and X.crs else X, None)[0]
+    others = _without_shapes(X) if hasattr(X, "columns") else pd.DataFrame(index=X.index)
+    others[names[0]], others[names[1]] = xy.T
+    return others
+
+
+def _without_shapes(X: Any) -> Any:
+    name = getattr(X, "active_geometry_name", None)
+    return X if name is None else pd.DataFrame(X.drop(columns=name))
 
 
 def _as_frame(X: Any) -> pd.DataFrame:
@@ -205,11 +239,6 @@ def _categories(X: Any) -> dict[int, pd.Index]:
         if pd.api.types.infer_dtype(column) in ("string", "categorical"):
             found[position] = pd.Index(sorted(set(category_names(column.dropna().unique()))))
     return found
-
-
-def category_names(values: Any) -> list[str]:
-    """Categories as text, with one spelling for 7 and 7.0."""
-    return [re.sub(r"^(-?\d+)\.0$", r"\1", str(value)) for value in values]
 
 
 def _as_numbers(name: Any, column: pd.Series, categories: pd.Index | None) -> np.ndarray:

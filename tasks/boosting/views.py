@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deadzone.tasks.boosting.spatial_estimator import Rows
+from deadzone.tasks.boosting.spatial_estimator import RowArrays
 
 SKEWED = 1.0
 COMMONEST_CATEGORIES = 20  # of a column, that get an indicator in the linear trend
@@ -74,7 +74,7 @@ class Viewpoint:
     categories: dict[int, np.ndarray]
 
     @classmethod
-    def of(cls, rows: Rows, reach: np.ndarray, is_category: np.ndarray, is_coordinate: np.ndarray) -> Viewpoint:
+    def of(cls, rows: RowArrays, reach: np.ndarray, is_category: np.ndarray, is_coordinate: np.ndarray) -> Viewpoint:
         centre = rows.points.mean(axis=0)
         spacing = np.median(reach[reach > 0]) if reach.any() else np.ptp(rows.points, axis=0).max() or 1.0
         numbers = {int(at): Warp.of(rows.features[:, at]) for at in np.flatnonzero(~is_category & ~is_coordinate)}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deadzone.tasks.geodesy import Ground
+from deadzone.tasks.geodesy import Ruler
 
 MOST_POINTS = 2000
 LAGS = 20
@@ -25,7 +25,7 @@ class Autocorrelation:
     moran_i: np.ndarray
 
     @classmethod
-    def of(cls, points: np.ndarray, ground: Ground, features: np.ndarray) -> Autocorrelation:
+    def of(cls, points: np.ndarray, ruler: Ruler, features: np.ndarray) -> Autocorrelation:
         """Out to a third of the extent, in lags that are narrow near 0, from a seeded sample of a large table."""
         from scipy.sparse import coo_array
         from scipy.spatial import KDTree
@@ -33,11 +33,11 @@ class Autocorrelation:
         rows = np.sort(np.random.default_rng(0).permutation(len(points))[:MOST_POINTS])
         points, values = points[rows], np.asarray(features[rows], dtype=float)
         z = (values - values.mean(axis=0)) / np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), np.nan)
-        edges = extent(points, ground) / 3 * np.linspace(0, 1, LAGS + 1) ** 1.5
+        edges = extent(points, ruler) / 3 * np.linspace(0, 1, LAGS + 1) ** 1.5
         tree = KDTree(points)
-        near = tree.sparse_distance_matrix(tree, ground.chord(edges[-1]), output_type="ndarray")
+        near = tree.sparse_distance_matrix(tree, ruler.chord(edges[-1]), output_type="ndarray")
         near = near[near["i"] < near["j"]]
-        metres = ground.metres(near["v"])
+        metres = ruler.metres(near["v"])
         lags = (np.searchsorted(edges, metres) - 1).astype(np.int8)  # pairs at one place fall before the first
         counts = np.bincount(lags + 1, minlength=LAGS + 2)[1:-1]
         kept = np.flatnonzero(counts >= FEWEST_PAIRS)
@@ -65,6 +65,6 @@ class Autocorrelation:
         return float(ranges[len(ranges) // 2]) if len(ranges) else np.nan
 
 
-def extent(points: np.ndarray, ground: Ground) -> float:
+def extent(points: np.ndarray, ruler: Ruler) -> float:
     """The diagonal of the box around the points, on the ground."""
-    return float(ground.metres(np.linalg.norm(np.ptp(points, axis=0))))
+    return float(ruler.metres(np.linalg.norm(np.ptp(points, axis=0))))

@@ -6,7 +6,7 @@ import numpy as np
 
 from deadzone.tasks.decisions.autocorrelation import Autocorrelation, extent
 from deadzone.tasks.decisions.reach import Reach
-from deadzone.tasks.geodesy import Ground
+from deadzone.tasks.geodesy import Ruler
 
 STEPS = 6
 GROUND_COVERED = 0.9
@@ -14,19 +14,19 @@ DEPOSITS_PROBED = 300
 ROUND_NUMBERS = np.array([1, 1.5, 2, 3, 4, 5, 6, 8, 10])
 
 
-def default_radii(coords: np.ndarray, ground: Ground, labels: np.ndarray, features: np.ndarray) -> list[float]:
+def default_radii(coords: np.ndarray, ruler: Ruler, labels: np.ndarray, features: np.ndarray) -> list[float]:
     """Round numbers from 0 to where most of the ground lies from a deposit, or the evidence's range if that is more.
 
     They stop where a fold would starve: at the median distance between deposits, or a fifth of the extent.
     """
     from scipy.spatial.distance import pdist
 
-    points = ground.points(coords)
-    farthest = Reach.of(coords[~labels], coords[labels], ground).quantile(GROUND_COVERED)
-    alike = Autocorrelation.of(points[~labels], ground, features[~labels]).usual_range
+    points = ruler.points(coords)
+    farthest = Reach.of(coords[~labels], coords[labels], ruler).quantile(GROUND_COVERED)
+    alike = Autocorrelation.of(points[~labels], ruler, features[~labels]).usual_range
     probed = np.random.default_rng(0).permutation(points[labels])[:DEPOSITS_PROBED]
-    between = float(np.median(ground.metres(pdist(probed)))) if len(probed) > 1 else 0.0
-    last = min(np.fmax(farthest, alike), between, extent(points, ground) / 5)
+    between = float(np.median(ruler.metres(pdist(probed)))) if len(probed) > 1 else 0.0
+    last = min(np.fmax(farthest, alike), between, extent(points, ruler) / 5)
     if not last > 0:
         return [0.0]
     # Steps are shortest near 0, where the curve falls fastest.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deadzone.tasks.geodesy import Ground
+from deadzone.tasks.geodesy import Ruler
 
 
 @dataclass(frozen=True)
@@ -15,8 +15,8 @@ class Reach:
     shares: np.ndarray  # of the ground that each place stands for
 
     @classmethod
-    def of(cls, places: np.ndarray, deposits: np.ndarray, ground: Ground, areas: np.ndarray | None = None) -> Reach:
-        distances = ground.gaps(deposits, places)
+    def of(cls, places: np.ndarray, deposits: np.ndarray, ruler: Ruler, areas: np.ndarray | None = None) -> Reach:
+        distances = ruler.gaps(deposits, places)
         order = np.argsort(distances, kind="stable")
         sizes = np.ones(len(order)) if areas is None else areas[order]
         return cls(distances[order], sizes / sizes.sum())

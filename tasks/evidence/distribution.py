@@ -38,7 +38,7 @@ class Distribution:
         below, up_to = np.zeros((2, len(knots)))
         for window in windows:
             values = read(*window)
-            if grid.ground.spherical:  # cells differ in area
+            if grid.ruler.spherical:  # cells differ in area
                 known = ~np.isnan(values)
                 order = np.argsort(values[known], kind="stable")
                 areas = np.broadcast_to(grid.row_areas(window[0])[:, None], values.shape)[known][order]

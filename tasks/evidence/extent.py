@@ -78,7 +78,7 @@ def describe_bounds(bounds: Bounds) -> str:
 def steps_for(metres: tuple[float, float], crs: str, bounds: Bounds) -> tuple[float, float]:
     """A cell's width and height in the CRS's units, for this size on the ground in the middle of the box."""
     box = footprint(crs, bounds)
-    if not box.ground.spherical:
+    if not box.ruler.spherical:
         unit = as_crs(crs).axis_info[0].unit_conversion_factor
         return metres[0] / unit, metres[1] / unit
     width, height = cell_size(box)

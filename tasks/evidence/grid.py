@@ -14,7 +14,7 @@ from pyproj.exceptions import ProjError
 
 from deadzone.errors import InputError
 from deadzone.tasks.datums import Way
-from deadzone.tasks.geodesy import Ground, parse_crs
+from deadzone.tasks.geodesy import Ruler, parse_crs
 
 LOCAL_CRS = 'LOCAL_CS["local metres",UNIT["metre",1],AXIS["Easting",EAST],AXIS["Northing",NORTH]]'
 LARGEST_SHIFT = 500.0  # metres, between a classical datum and WGS 84
@@ -41,21 +41,21 @@ class Grid:
         return self.crs, tuple(map(float, self.transform)), self.shape
 
     @property
-    def whole(self) -> Window:
+    def full_window(self) -> Window:
         return slice(0, self.shape[0]), slice(0, self.shape[1])
 
     @property
     def bounds(self) -> Bounds:
-        return self.bounds_of(self.whole)
+        return self.bounds_of(self.full_window)
 
     @property
     def centre(self) -> np.ndarray:
         return self.xy((self.shape[0] - 1) / 2, (self.shape[1] - 1) / 2)
 
     @cached_property
-    def ground(self) -> Ground:
+    def ruler(self) -> Ruler:
         rows, cols = (np.linspace(0.05, 0.95, 5) * (length - 1) for length in self.shape)
-        return Ground.at(self.xy(rows[:, None], cols).reshape(-1, 2), self.crs)
+        return Ruler.at(self.xy(rows[:, None], cols).reshape(-1, 2), self.crs)
 
     @cached_property
     def row_metres(self) -> tuple[np.ndarray, np.ndarray]:
@@ -65,8 +65,8 @@ class Grid:
     def cell_metres(self, rows: Any, cols: Any) -> tuple[np.ndarray, np.ndarray]:
         def across(down: float, right: float) -> np.ndarray:
             ends = (self.xy(rows + side * down, cols + side * right).reshape(-1, 2) for side in (-0.5, 0.5))
-            first, second = map(self.ground.points, ends)
-            return self.ground.metres(np.linalg.norm(first - second, axis=1))
+            first, second = map(self.ruler.points, ends)
+            return self.ruler.metres(np.linalg.norm(first - second, axis=1))
 
         return across(0, 1), across(1, 0)
 
@@ -100,9 +100,9 @@ class Grid:
         return self.xy(*np.ogrid[window])
 
     def points(self, window: Window) -> np.ndarray:
-        """A window's centres as `Ground.points`, with shape (rows, columns, 2 or 3)."""
+        """A window's centres as `Ruler.points`, with shape (rows, columns, 2 or 3)."""
         centres = self.centres(window)
-        return self.ground.points(centres.reshape(-1, 2)).reshape(*centres.shape[:2], -1)
+        return self.ruler.points(centres.reshape(-1, 2)).reshape(*centres.shape[:2], -1)
 
     def positions(self, xy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Rows and columns with fractions, from the grid's outer corner."""
@@ -174,6 +174,12 @@ def check_datum(crs: str, grid: Grid) -> None:
             f"{LARGEST_SHIFT:g} m off, on cells of {cell:.3g} m. Give the full CRS of the files that are on it, such "
             'as crs = "EPSG:20255" or a PROJ string with +towgs84; or reproject them in a GIS.'
         )
+
+
+def crs_code(text: str) -> str:
+    """The code that a CRS states, which every library knows by its own spelling; or else the CRS itself."""
+    code = _stated_code(as_crs(text))
+    return ":".join(code) if code and code[0] == "EPSG" else text
 
 
 def _stated_code(crs: CRS) -> tuple[str, str] | None:

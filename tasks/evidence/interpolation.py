@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from deadzone.tasks.compiled import compiled
 from deadzone.tasks.evidence.grid import Grid, Window
-from deadzone.tasks.geodesy import EARTH_RADIUS, Ground
+from deadzone.tasks.geodesy import EARTH_RADIUS, Ruler
 
 BLOCK = 8
 WEIGHTS_AT_ONCE = 2**22
@@ -19,7 +19,7 @@ COINCIDENT_METRES = 1e-6
 
 @dataclass(frozen=True)
 class InverseDistance:
-    points: np.ndarray  # `Ground.points`, all different
+    points: np.ndarray  # `Ruler.points`, all different
     values: np.ndarray
     power: float
     neighbours: int
@@ -45,14 +45,14 @@ class InverseDistance:
         padded = np.pad(cells, ((0, -height % BLOCK), (0, -width % BLOCK), (0, 0)), mode="edge")
         blocks = padded.reshape(len(padded) // BLOCK, BLOCK, -1, BLOCK, axes).swapaxes(1, 2).reshape(-1, BLOCK**2, axes)
         parts = np.array_split(blocks, blocks.size * self.neighbours // WEIGHTS_AT_ONCE + 1)
-        values = np.concatenate([self._blocks(part, grid.ground) for part in parts if len(part)])
+        values = np.concatenate([self._blocks(part, grid.ruler) for part in parts if len(part)])
         return (
             values.reshape(len(padded) // BLOCK, -1, BLOCK, BLOCK)
             .swapaxes(1, 2)
             .reshape(padded.shape[:2])[:height, :width]
         )
 
-    def _blocks(self, blocks: np.ndarray, ground: Ground) -> np.ndarray:
+    def _blocks(self, blocks: np.ndarray, ruler: Ruler) -> np.ndarray:
         """No cell within `reach` of a block's middle has a neighbour beyond the middle's kth plus twice that."""
         k, middles = self.neighbours, blocks.mean(axis=1)
         offsets = blocks - middles[:, None]
@@ -61,8 +61,8 @@ class InverseDistance:
         counts = (chords <= (chords[:, k - 1] + 2 * reaches)[:, None]).sum(axis=1)
         shared = (counts < candidates.shape[1]) | (counts == len(self.points))
         lone = blocks[~shared].reshape(-1, 1, blocks.shape[2])
-        radius = np.inf if self.radius is None else ground.chord(self.radius)
-        settings = self.points, self.values, k, float(self.power), radius, EARTH_RADIUS if ground.spherical else 0.0
+        radius = np.inf if self.radius is None else ruler.chord(self.radius)
+        settings = self.points, self.values, k, float(self.power), radius, EARTH_RADIUS if ruler.spherical else 0.0
         means = np.empty(blocks.shape[:2])
         means[shared] = _means(blocks[shared], candidates[shared], counts[shared], *settings)
         nearest = self.tree.query(lone[:, 0], k=range(1, k + 1))[1]

@@ -16,13 +16,13 @@ NEAREST = -1.0
 
 def distance(rays: np.ndarray, areas: Areas | None, grid: Grid, window: Window) -> np.ndarray:
     """Metres from each cell's centre to the nearest segment; 0 inside the `areas`."""
-    metres = grid.ground.metres(_sweep(_axes(grid, window), rays, NEAREST))
+    metres = grid.ruler.metres(_sweep(_axes(grid, window), rays, NEAREST))
     return np.where(areas.cover(window), 0, metres) if areas and len(areas.values) else metres
 
 
 def density(rays: np.ndarray, radius: float, grid: Grid, window: Window) -> np.ndarray:
     """Kilometres of line in each square kilometre of the circle around a cell's centre."""
-    return _sweep(_axes(grid, window), rays, grid.ground.chord(radius)) * (1000 / (np.pi * radius**2))
+    return _sweep(_axes(grid, window), rays, grid.ruler.chord(radius)) * (1000 / (np.pi * radius**2))
 
 
 def as_rays(ends: np.ndarray) -> np.ndarray:
@@ -36,7 +36,7 @@ def as_rays(ends: np.ndarray) -> np.ndarray:
 def _axes(grid: Grid, window: Window) -> np.ndarray:
     """The centres as [axis, row, column]. In a plane, one row and one column give them all."""
     rows, cols = window
-    if grid.ground.spherical:
+    if grid.ruler.spherical:
         return np.ascontiguousarray(np.moveaxis(grid.points(window), 2, 0))
     axes = np.zeros((3, rows.stop - rows.start, cols.stop - cols.start))
     axes[0], axes[1] = grid.points((slice(0, 1), cols))[..., 0], grid.points((rows, slice(0, 1)))[..., 1]

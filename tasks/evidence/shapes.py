@@ -25,7 +25,7 @@ def repaired(shapes: np.ndarray) -> np.ndarray:
 
 def on_grid(shapes: np.ndarray, crs: str, grid: Grid) -> np.ndarray:
     """Shapes in the grid's CRS. One that the CRS cannot hold, on the far side of the Earth, is None."""
-    if transformer(crs, grid.crs) is not None or grid.ground.spherical:
+    if transformer(crs, grid.crs) is not None or grid.ruler.spherical:
         shapes = shapely.segmentize(shapes, LONGEST_EDGE_METRES * units_per_metre(crs))
     xy, owners = shapely.get_coordinates(shapes, return_index=True)
     parts = shapely.get_coordinates(shapely.get_parts(shapely.get_parts(shapes)), return_index=True)[1]
@@ -56,7 +56,7 @@ def polygons_of(shapes: np.ndarray) -> np.ndarray:
 
 
 def segments(shapes: np.ndarray, grid: Grid) -> np.ndarray:
-    """Every edge as two `Ground.points`, with shape (n, 2, 2 or 3). A point is an edge of no length."""
+    """Every edge as two `Ruler.points`, with shape (n, 2, 2 or 3). A point is an edge of no length."""
     parts = single_parts(shapes)
     dimensions = shapely.get_dimensions(parts)
     lines = np.concatenate([parts[dimensions == 1], shapely.get_rings(parts[dimensions == 2])])
@@ -64,7 +64,7 @@ def segments(shapes: np.ndarray, grid: Grid) -> np.ndarray:
     joined = owners[1:] == owners[:-1]
     points = shapely.get_coordinates(parts[dimensions == 0])
     ends = np.concatenate([xy[:-1][joined], points]), np.concatenate([xy[1:][joined], points])
-    return np.stack([grid.ground.points(end) for end in ends], axis=1)
+    return np.stack([grid.ruler.points(end) for end in ends], axis=1)
 
 
 def crossed(line: shapely.Geometry, grid: Grid, window: Window) -> np.ndarray:

@@ -1,1 +1,1 @@
-"""Classifier types, and the routes that score their folds."""
+"""The refit loop, and the kernels that fast paths share."""

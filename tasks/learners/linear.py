@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 from functools import cached_property
-from types import MappingProxyType
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 from deadzone.tasks.learners import newton
 from deadzone.tasks.learners.refit import FastPath, class_weights, has_plain_class_weights
@@ -16,10 +14,12 @@ from deadzone.tasks.validation.zones import Block
 
 MOST_FEATURES = 200
 WORST_CONDITION = 1e9
+# Solved closely, so that a map shows the model that was scored.
+CONVERGED = {"class_weight": "balanced", "tol": 1e-8, "max_iter": 10_000}
 SHARED_SETTINGS = {"C", "class_weight", "fit_intercept", "intercept_scaling", "max_iter", "tol"}
 
 
-class _Linear(FastPath):
+class LinearPath(FastPath):
     hinge: bool
 
     @classmethod
@@ -100,34 +100,6 @@ class _Linear(FastPath):
             centre=self.centre,
             intercept_penalty=self.penalises_intercept / _intercept_scaling(self.estimator) ** 2,
         )
-
-
-class Logistic(_Linear):
-    name = "fast logistic"
-    settings = frozenset({*SHARED_SETTINGS, "alpha", "n_jobs", "random_state", "verbose"})
-    assumed = MappingProxyType(
-        {"dual": (False, "deprecated"), "penalty": ("l2", "deprecated"), "l1_ratio": (0,), "warm_start": (False,)}
-        | {"solver": ("auto", "lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")}
-    )
-    hinge = False
-
-    @property
-    def penalises_intercept(self) -> bool:
-        return bool(self.estimator.solver == "liblinear")
-
-    def converged(self) -> Any:
-        solver = "liblinear" if self.penalises_intercept else "newton-cholesky"
-        return clone(self.estimator).set_params(solver=solver, tol=1e-10, max_iter=10_000)
-
-
-class Svm(_Linear):
-    name = "fast svm"
-    settings = frozenset({*SHARED_SETTINGS, "dual", "random_state", "verbose"})
-    assumed = MappingProxyType({"loss": ("squared_hinge",), "penalty": ("l2",), "multi_class": ("ovr",)})
-    hinge = True
-
-    def converged(self) -> Any:
-        return clone(self.estimator).set_params(dual=False, tol=1e-10, max_iter=10_000)
 
 
 def _cost(estimator: Any) -> float:

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import clone
 
 
 def fit(estimator: Any, X: Any, y: np.ndarray) -> Any:
@@ -36,14 +36,3 @@ def seeded(estimator: Any, seed: int) -> Any:
 def library_name(estimator: Any) -> str:
     """Its exact type, as in "sklearn.LinearSVC"."""
     return f"{type(estimator).__module__.partition('.')[0]}.{type(estimator).__qualname__}"
-
-
-class ReadyScore(ClassifierMixin, BaseEstimator):
-    """A ready map as a model: its one feature is the score, and nothing is learnt."""
-
-    def fit(self, X: Any, y: np.ndarray) -> "ReadyScore":
-        self.classes_ = np.unique(y)
-        return self
-
-    def decision_function(self, X: Any) -> np.ndarray:
-        return np.asarray(X, dtype=float)[:, 0]

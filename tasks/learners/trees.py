@@ -45,7 +45,7 @@ class Settings(NamedTuple):
     positive_weight: float
 
 
-class Scratch(NamedTuple):
+class TreeScratch(NamedTuple):
     features: np.ndarray
     draws: np.ndarray  # of each training row
     words: np.ndarray  # random bits
@@ -70,7 +70,7 @@ _load, _plant, _cut, _enter, _branch = map(_of_the_kind, ["load", "plant", "cut"
 
 
 @lean
-def _bootstrap(state: Any, count: int, positives: int, chance: float, draws: np.ndarray, scratch: Scratch) -> Any:
+def _bootstrap(state: Any, count: int, positives: int, chance: float, draws: np.ndarray, scratch: TreeScratch) -> Any:
     """Draw `count` rows, a positive with this `chance`. Positives are the first rows. Gives the total weight."""
     rows, words, fractions = len(draws), scratch.words, scratch.fractions
     among_positives, among_negatives = positives / chance, (rows - positives) / (1 - chance)
@@ -185,7 +185,7 @@ def _forest(
     x: np.ndarray,
     z: np.ndarray,
     settings: Settings,
-    scratch: Scratch,
+    scratch: TreeScratch,
     nodes: Nodes,
 ) -> float:
     """The mean leaf value at `x`; or, unless `z` is empty, a number with the sign of its lead over `z`."""
@@ -233,7 +233,7 @@ def margins(
     """`table` and `nodes` are what one kind of node prepares and allocates."""
     size, features = X.shape
     words, numbers = np.empty(WORDS_AT_A_TIME, np.uint64), np.empty(size, np.uint32)
-    scratch = Scratch(np.empty(features, np.int64), np.empty(size, np.int32), words, words.view(np.uint32))
+    scratch = TreeScratch(np.empty(features, np.int64), np.empty(size, np.int32), words, words.view(np.uint32))
     excluded, answers = np.empty(zones.shape[1], np.uint64), np.empty(len(first))
     for fold in range(len(first)):
         unite(zones[first_zone[fold]], zones[second_zone[fold]], excluded)

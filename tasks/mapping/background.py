@@ -24,7 +24,7 @@ def draw_background(
     cells, times, slowest = np.empty(0, np.int64), np.empty(0), np.inf
     for rows, cols in windows:
         speeds = weights((rows, cols))
-        if grid.ground.spherical:
+        if grid.ruler.spherical:
             speeds = speeds * grid.row_areas(rows)[:, None]
         with np.errstate(divide="ignore", invalid="ignore"):
             finishes = generator.standard_exponential(speeds.shape) / np.abs(speeds)

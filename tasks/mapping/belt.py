@@ -50,7 +50,7 @@ def generate_belt(seed: int = 0, deposits: int = 30) -> Belt:
     bends = bearings[:, None] + np.cumsum(generator.normal(0, 0.09, (len(major), 16)), axis=1)
     steps = np.where(major, 3000, 700)[:, None, None] * np.stack([np.cos(bends), np.sin(bends)], axis=-1)
     faults = shapely.linestrings((starts[:, None] + np.cumsum(steps, axis=1)).round())
-    centres = grid.centres(grid.whole)
+    centres = grid.centres(grid.full_window)
     from_shears = shapely.distance(shapely.points(centres), shapely.multilinestrings(faults[major]))
     fluids, camps = field(1.5), field(4)
     favour = 3.5 * np.exp(-from_shears / 2500) + np.take(FERTILITY, rocks) + 1.2 * fluids + 1.3 * camps

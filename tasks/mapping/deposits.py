@@ -80,8 +80,8 @@ def _within(
     rows, cols = _box(grid, cells, reach)
     if rows.start >= rows.stop or cols.start >= cols.stop:
         return cells
-    chords, _ = KDTree(grid.ground.points(xy)).query(grid.points((rows, cols)))
-    down, across = np.nonzero(chords <= grid.ground.chord(radius) * (1 + 1e-9))
+    chords, _ = KDTree(grid.ruler.points(xy)).query(grid.points((rows, cols)))
+    down, across = np.nonzero(chords <= grid.ruler.chord(radius) * (1 + 1e-9))
     return np.append(down + rows.start, cells[0]), np.append(across + cols.start, cells[1])
 
 

@@ -8,14 +8,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from deadzone.tasks.compiled import compiled
-
-if TYPE_CHECKING:
-    from deadzone.tasks.encoding import Encoding
+from deadzone.tasks.encoding import Encoding, like
 
 LEAF = 32
 FEW = 6  # surplus candidates, which are quicker dropped one by one than by a partition
@@ -51,11 +50,17 @@ class NeighbourScorer:
 
 def compact(encoding: Encoding, columns: Any) -> np.ndarray:
     """A category that no sample has is equally far from all of them, as it is with indicators."""
-    X = np.column_stack([np.asarray(columns[name], dtype=float) for name in encoding.names])
+    X = np.column_stack([_numbers(encoding, name, np.asarray(columns[name])) for name in encoding.names])
     for position, name in enumerate(encoding.names):
         mean, deviation = (0.0, 1 / CODE_SPACING) if name in encoding.categories else encoding.scales.get(name, (0, 1))
         X[:, position] = (X[:, position] - mean) / deviation
     return X
+
+
+def _numbers(encoding: Encoding, name: str, values: np.ndarray) -> np.ndarray:
+    if (categories := encoding.categories.get(name)) is not None and categories.dtype == object:
+        return pd.Index(categories).get_indexer(like(values, categories)).astype(float)
+    return values.astype(float)
 
 
 def _leaf_order(X: np.ndarray, rows: np.ndarray) -> np.ndarray:

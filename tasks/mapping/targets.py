@@ -53,7 +53,7 @@ def rank_targets(top: TopCells, grid: Grid, known: np.ndarray, count: int) -> pd
     chosen = {"new": order[~holds_deposit[order]][:count], "known": order[holds_deposit[order]]}
     gaps, measured = np.where(holds_deposit[areas], 0, np.nan), np.isin(areas, chosen["new"])
     if len(known):
-        gaps[measured] = grid.ground.gaps(known, grid.xy(rows[measured], cols[measured]))
+        gaps[measured] = grid.ruler.gaps(known, grid.xy(rows[measured], cols[measured]))
     targets = [
         {"status": status, "rank": rank, "area_km2": sizes[area] / 1e6, "deposit_distance_m": gaps[own].min()}
         | _describe(TopCells(top.cells[own], top.scores[own], top.percentiles[own]), grid)

@@ -27,9 +27,26 @@ MOST_CANDIDATES = 200
 
 @dataclass(frozen=True)
 class Search:
-    """An estimator and lists of values for some of its parameters, of which each fold chooses its own.
+    """A model whose settings each fold chooses for itself, so that tuning does not flatter its AUC.
 
-    `Search(RidgeClassifier(), {"alpha": [0.1, 10, 1000]})` can stand for a model in `evaluate`.
+    Parameters
+    ----------
+    estimator
+        Any of scikit-learn's kind.
+    grid : dict of lists
+        The values to try for some of its parameters.
+
+    Examples
+    --------
+    >>> import numpy as np, deadzone
+    >>> random = np.random.default_rng(0)
+    >>> coords = random.uniform(0, 50_000, (200, 2))
+    >>> X = np.sin(coords / 8_000) + random.normal(0, 0.3, (200, 2))
+    >>> y = X.sum(axis=1) + random.normal(0, 0.5, 200) > 1
+    >>> from sklearn.linear_model import RidgeClassifier
+    >>> search = deadzone.Search(RidgeClassifier(), {"alpha": [1, 1000]})
+    >>> "chosen" in deadzone.evaluate(search, X, y, coords, pairs=100)
+    True
     """
 
     estimator: Any
@@ -59,18 +76,16 @@ def describe(settings: Mapping[str, Any]) -> str:
     return ", ".join(f"{name} = {value}" for name, value in settings.items())
 
 
-def best_candidate(routes: Sequence[Refit], sites: Sites, radius: float) -> int:
-    """The route that wins the most inner pairs among the rows that are not barred; the first, on a tie."""
+def inner_wins(routes: Sequence[Refit], sites: Sites, radius: float) -> np.ndarray:
+    """How many inner pairs each route wins, among the rows that are not barred."""
     labels = routes[0].y
-    allowed = ~unpack(sites.barred, len(labels))
-    pairs = Pairs.of(labels, INNER_PAIRS, routes[0].seed, allowed)
+    pairs = Pairs.of(labels, INNER_PAIRS, routes[0].seed, ~unpack(sites.barred, len(labels)))
     if not pairs.size:
-        return 0
+        return np.zeros(len(routes))
     block = pairs.block(0, pairs.size, sites, radius)
     weights = 1 / np.bincount(sites.groups)[sites.groups[block.first]] if len(sites.groups) else 1.0
     # A fold that a candidate cannot be fitted to is lost.
-    wins = [(score_block(route, block, PAIR_RECORD)["halves"].clip(0) * weights).sum() for route in routes]
-    return int(np.argmax(wins))
+    return np.array([(score_block(route, block, PAIR_RECORD)["halves"].clip(0) * weights).sum() for route in routes])
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +114,7 @@ class Chooser:
         for search in self.searches[start:stop]:
             rows = np.flatnonzero(np.isin(self.cells, divmod(search, len(self.cells))))
             unseen = self.sites.zones(rows, self.radius, np.array([0, len(rows)]))[0]
-            choices.append(best_candidate(self.routes, replace(self.sites, barred=unseen), self.radius))
+            choices.append(int(inner_wins(self.routes, replace(self.sites, barred=unseen), self.radius).argmax()))
         return bytes(choices)
 
     def searches_of(self, block: Block) -> np.ndarray:

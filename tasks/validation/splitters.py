@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.model_selection import BaseCrossValidator
 
 from deadzone.errors import InputError
-from deadzone.tasks.geodesy import Ground, as_coordinates
+from deadzone.tasks.geodesy import Ruler, places
 from deadzone.tasks.validation.arguments import as_groups, as_labels, as_radii, check_lengths, is_regression
 from deadzone.tasks.validation.bitsets import unpack
 from deadzone.tasks.validation.folds import Batches, Folds, Pairs
@@ -29,10 +29,10 @@ class _DeadZoneSplitter(BaseCrossValidator):
         raise NotImplementedError
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        coords, (radius,) = as_coordinates(self.coords), as_radii([self.radius])
+        (coords, crs), (radius,) = places(self.coords, self.crs), as_radii([self.radius])
         check_lengths(coords=coords, X=X, y=y, groups=groups)
         labels, codes = None if y is None or is_regression(y) else as_labels(y)[0], as_groups(groups)
-        sites, folds = Sites.of(coords, Ground.at(coords, self.crs), codes), self._folds(labels, codes, len(coords))
+        sites, folds = Sites.of(coords, Ruler.at(coords, crs), codes), self._folds(labels, codes, len(coords))
         for fold in range(folds.size):
             test = folds.tests(fold)
             train = np.flatnonzero(~unpack(sites.zones(test, radius, np.array([0, len(test)]))[0], len(coords)))
@@ -47,6 +47,31 @@ class LeavePairOut(_DeadZoneSplitter):
     """Each test set is a positive and a negative, in that order. Training rows are over `radius` from both.
 
     With `scoring="roc_auc"` a fold scores 1, ½ or 0, and the mean of these is the LPO–SCV estimate.
+
+    Parameters
+    ----------
+    coords : array of shape (n, 2), or GeoPandas points
+        x and y of each row. Points bring their own CRS.
+    radius : float or str
+        Of the dead zone around each test row, such as 5000 or "5 km".
+    crs : optional
+        Anything that pyproj takes. With one, lengths are metres on the ground; without, they are in the coordinates'
+        unit.
+    pairs : int
+        With more pairs than this, a seeded sample is taken.
+    seed : int
+        Of everything that is random.
+
+    Examples
+    --------
+    >>> import numpy as np, deadzone
+    >>> random = np.random.default_rng(0)
+    >>> coords = random.uniform(0, 50_000, (200, 2))
+    >>> X = np.sin(coords / 8_000) + random.normal(0, 0.3, (200, 2))
+    >>> y = X.sum(axis=1) + random.normal(0, 0.5, 200) > 1
+    >>> train, test = next(deadzone.LeavePairOut(coords, "5 km").split(X, y))
+    >>> y[test].tolist()
+    [True, False]
     """
 
     def __init__(
@@ -62,14 +87,59 @@ class LeavePairOut(_DeadZoneSplitter):
 
 
 class LeaveOneOut(_DeadZoneSplitter):
-    """Each test set is one row. Training rows are over `radius` from it."""
+    """Each test set is one row. Training rows are over `radius` from it.
+
+    Parameters
+    ----------
+    coords : array of shape (n, 2), or GeoPandas points
+        x and y of each row. Points bring their own CRS.
+    radius : float or str
+        Of the dead zone around each test row, such as 5000 or "5 km".
+    crs : optional
+        Anything that pyproj takes. With one, lengths are metres on the ground; without, they are in the coordinates'
+        unit.
+
+    Examples
+    --------
+    >>> import numpy as np, deadzone
+    >>> random = np.random.default_rng(0)
+    >>> coords = random.uniform(0, 50_000, (200, 2))
+    >>> X = np.sin(coords / 8_000) + random.normal(0, 0.3, (200, 2))
+    >>> deadzone.LeaveOneOut(coords, 5_000).get_n_splits(X)
+    200
+    """
 
     def _folds(self, labels: np.ndarray | None, groups: np.ndarray | None, rows: int) -> Folds:
         return Batches.single(np.arange(rows))
 
 
 class DeadZoneKFold(_DeadZoneSplitter):
-    """Shuffled folds, stratified if y has two classes. Training rows are over `radius` from every test row."""
+    """Shuffled folds, stratified if y has two classes. Training rows are over `radius` from every test row.
+
+    Parameters
+    ----------
+    coords : array of shape (n, 2), or GeoPandas points
+        x and y of each row. Points bring their own CRS.
+    radius : float or str
+        Of the dead zone around each test row, such as 5000 or "5 km".
+    crs : optional
+        Anything that pyproj takes. With one, lengths are metres on the ground; without, they are in the coordinates'
+        unit.
+    folds : int
+        How many.
+    seed : int
+        Of everything that is random.
+
+    Examples
+    --------
+    >>> import numpy as np, deadzone
+    >>> random = np.random.default_rng(0)
+    >>> coords = random.uniform(0, 50_000, (200, 2))
+    >>> X = np.sin(coords / 8_000) + random.normal(0, 0.3, (200, 2))
+    >>> y = X.sum(axis=1) + random.normal(0, 0.5, 200) > 1
+    >>> deadzone.DeadZoneKFold(coords, 1_000, folds=5).get_n_splits(X, y)
+    5
+    """
 
     def __init__(
         self, coords: ArrayLike, radius: float = 0, *, crs: Any = None, folds: int = 10, seed: int = 0

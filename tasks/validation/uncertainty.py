@@ -16,7 +16,7 @@ from scipy.optimize import brentq
 from scipy.spatial import cKDTree
 from scipy.special import stdtr, stdtrit
 
-from deadzone.tasks.geodesy import Ground
+from deadzone.tasks.geodesy import Ruler
 from deadzone.tasks.validation.folds import Pairs
 from deadzone.tasks.validation.zones import centres_of
 
@@ -67,8 +67,8 @@ class PairDesign:
 
     pairs: Pairs
     units: np.ndarray  # of each sample
-    points: np.ndarray  # of each sample, from `Ground.points`
-    ground: Ground
+    points: np.ndarray  # of each sample, from `Ruler.points`
+    ruler: Ruler
     _neighbourhoods: dict[float, tuple[np.ndarray, cKDTree]] = field(default_factory=dict)
 
     def spread(self, outcomes: np.ndarray, radius: float) -> Spread:
@@ -113,7 +113,7 @@ class PairDesign:
                 cells = np.unique(corners, axis=0, return_inverse=True)[1]
             self._neighbourhoods[radius] = cells, cKDTree(centres_of(self._centres, cells))
         cells, tree = self._neighbourhoods[radius]
-        return float(tree.count_neighbors(tree, self.ground.chord(radius), weights=np.bincount(cells, values)))
+        return float(tree.count_neighbors(tree, self.ruler.chord(radius), weights=np.bincount(cells, values)))
 
 
 def auc_interval(spread: Spread, confidence: float) -> tuple[float, float]:

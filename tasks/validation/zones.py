@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from deadzone.tasks.compiled import compiled
-from deadzone.tasks.geodesy import Ground
+from deadzone.tasks.geodesy import Ruler
 from deadzone.tasks.validation.bitsets import pack, popcount
 
 
@@ -17,20 +17,20 @@ from deadzone.tasks.validation.bitsets import pack, popcount
 class Sites:
     """Where the samples lie, and which of them leave a training set together."""
 
-    axes: np.ndarray  # `Ground.points`, with a row for each of three axes
-    ground: Ground
+    axes: np.ndarray  # `Ruler.points`, with a row for each of three axes
+    ruler: Ruler
     groups: np.ndarray  # integer codes; empty when no groups are held out
     barred: np.ndarray  # the bit set of rows that no fold may train on
 
     @classmethod
     def of(
-        cls, coords: np.ndarray, ground: Ground, groups: np.ndarray | None = None, train: np.ndarray | None = None
+        cls, coords: np.ndarray, ruler: Ruler, groups: np.ndarray | None = None, train: np.ndarray | None = None
     ) -> Sites:
-        points = ground.points(coords)
+        points = ruler.points(coords)
         axes = np.zeros((3, len(points)))
         axes[: points.shape[1]] = points.T
         barred = pack(np.zeros(len(points), dtype=bool) if train is None else ~train)
-        return cls(axes, ground, np.array([] if groups is None else groups, dtype=np.int64), barred)
+        return cls(axes, ruler, np.array([] if groups is None else groups, dtype=np.int64), barred)
 
     def __len__(self) -> int:
         return self.axes.shape[1]
@@ -47,7 +47,7 @@ class Sites:
     def zones(self, tests: np.ndarray, radius: float, offsets: np.ndarray | None = None) -> np.ndarray:
         """A bit set for each test row; with `offsets`, one for each run of test rows between them."""
         offsets = np.arange(len(tests) + 1) if offsets is None else offsets
-        zones = _zones(self.axes, self.groups, tests, offsets, _largest_square(self.ground.chord(radius)))
+        zones = _zones(self.axes, self.groups, tests, offsets, _largest_square(self.ruler.chord(radius)))
         return np.bitwise_or(zones, self.barred, out=zones)
 
 

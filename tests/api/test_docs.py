@@ -7,13 +7,17 @@ import tomllib
 from pathlib import Path
 
 import pytest
+from gis import small_study
 
 import deadzone
 from deadzone.cli import app
-from deadzone.tasks.learners.catalogue import CLASSIFIERS, build_estimator
-from deadzone.workflows.mapping import settings as mapping
+from deadzone.tasks.models import registry
+from deadzone.tasks.models.building import build_estimator
+from deadzone.tasks.models.registry import types
+from deadzone.workflows.evidence import settings as evidence
+from deadzone.workflows.prospectivity import settings as mapping
 from deadzone.workflows.regression import settings as regression
-from deadzone.workflows.study import Model, Samples, Validation
+from deadzone.workflows.study.sections import Model, Samples, Validation
 
 ROOT = Path(__file__).parents[2]
 DOCS = ROOT / "docs"
@@ -21,7 +25,7 @@ WITHOUT_EXAMPLE = {"InputError", "RunError", "Results", "LeaveOneOut", "DeadZone
 
 
 def blocks(page):
-    return re.findall(r"^```(\w+)\n(.*?)^```", (DOCS / page).read_text("utf-8"), re.DOTALL | re.MULTILINE)
+    return re.findall(r"^```(\w*)\n(.*?)^```", (DOCS / page).read_text("utf-8"), re.DOTALL | re.MULTILINE)
 
 
 @pytest.fixture
@@ -68,7 +72,7 @@ def test_the_regression_tutorial(follow):
 
 def test_every_key_type_command_and_name_is_in_the_reference():
     study_file, python = ((DOCS / page).read_text("utf-8") for page in ("study-file.md", "python.md"))
-    keys = [*Samples.model_fields, *Validation.model_fields, *Model.model_fields, *CLASSIFIERS]
+    keys = [*Samples.model_fields, *Validation.model_fields, *Model.model_fields, *types(regression=False)]
     commands = [f"deadzone {command.callback.__name__.replace('_', '-')}" for command in app.registered_commands]
     assert [name for name in keys + commands if f"`{name}" not in study_file] == []
     assert [name for name in deadzone.__all__ if f"`{name}" not in python] == []
@@ -83,9 +87,9 @@ def test_every_key_type_command_and_name_is_in_the_reference():
 @pytest.mark.parametrize(
     ("page", "sections"),
     [
-        ("evidence.md", [mapping.Evidence, mapping.GridSettings, *mapping.OPERATIONS.values()]),
+        ("evidence.md", [evidence.Evidence, evidence.GridSettings, *evidence.OPERATIONS.values()]),
         ("maps.md", [mapping.Occurrences, mapping.Targets, mapping.Trust]),
-        ("regression.md", [regression.Split, regression.Tuning, regression.Diagnostics]),
+        ("regression.md", [regression.Split, regression.TuningSettings, regression.Diagnostics]),
     ],
 )
 def test_the_further_keys_are_described_and_their_examples_are_valid(page, sections):
@@ -98,6 +102,15 @@ def test_the_further_keys_are_described_and_their_examples_are_valid(page, secti
         else:
             mapping.MappingStudy.model_validate({"evidence": {}, "occurrences": {"path": "mines.csv"}} | example)
     assert examples
+
+
+def test_the_architectures_family_is_a_whole_one(monkeypatch, tmp_path, client):
+    monkeypatch.setattr(registry, "FAMILIES", list(registry.FAMILIES))
+    exec(next(code for language, code in blocks("architecture.md") if language == "python"), file := {})
+    registry.FAMILIES += file["FAMILIES"]
+    study = small_study(tmp_path, models='[[models]]\ntype = "naive-bayes"')
+    results = deadzone.run(study, tmp_path / "run", client=client, progress=False)
+    assert results["auc"].sel(model="naive-bayes").min() > 0.6 and results.map()["score"].notnull().all()
 
 
 def test_links_lead_somewhere():

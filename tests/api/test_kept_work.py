@@ -23,6 +23,8 @@ import deadzone
 from deadzone.storage import keys
 from deadzone.storage.runs import RunFolder
 from deadzone.storage.status import read_status, write_status
+from deadzone.workflows.running import fingerprint_of, prepare
+from deadzone.workflows.study.reading import WrittenStudy
 
 
 def edit(file, old, new):
@@ -60,13 +62,27 @@ def test_an_edited_study_keeps_the_earlier_run_with_the_users_layer_in_it(here, 
     assert (here / "run/earlier/001/report.html").exists() and not (here / "run/maps/ridge.tif.aux.xml").exists()
 
 
-def test_an_output_that_a_user_changed_is_set_aside_before_it_is_written_again(here, client):
+def test_outputs_that_a_user_changed_outlive_a_rerun(here, client):
     targets = here / "run/targets.gpkg"
     geopandas.read_file(targets, layer="new").to_file(targets, layer="my picks")
+    (here / "run/results.zarr/my notes.txt").write_text("mine")
+    (here / "run/targets.csv").write_text("sorted;and;saved;by;a;spreadsheet")
     (here / "run/maps/ridge.tif").unlink()
-    assert "You had changed targets.gpkg" in rerun(here, client).notes[-1]
-    assert [file.name for file in (here / "run/earlier/001").iterdir()] == ["targets.gpkg"]
-    assert len(geopandas.read_file(here / "run/earlier/001/targets.gpkg", layer="my picks"))
+    results = rerun(here, client)
+    assert "You had changed results.zarr" in results.notes[-1] and len(results.targets)
+    assert (here / "run/earlier/001/results.zarr/my notes.txt").exists() and (here / "run/maps/ridge.tif").exists()
+    assert len(geopandas.read_file(targets, layer="my picks"))
+
+
+def test_a_study_that_is_edited_during_its_run_is_reported_as_it_was_read(tmp_path, client, monkeypatch):
+    study, claim = small_study(tmp_path, occurrences='footprint = "150 m"'), RunFolder.claim
+    edit(study, "radii = [0]", 'radii = [0]\nhold_out_groups = "false"')
+    monkeypatch.setattr(
+        RunFolder, "claim", lambda *given, **named: edit(study, "= 300", "= 777") or claim(*given, **named)
+    )
+    results = deadzone.run(study, tmp_path / "run", client=client, progress=False)
+    assert "background = 300" in (page := (tmp_path / "run/report.html").read_text()) and "background = 777" not in page
+    assert any("hold_out_groups = false" in finding for finding in results.findings)
 
 
 def test_another_project_with_the_same_file_names_is_refused(here, client):
@@ -85,12 +101,12 @@ def test_a_second_area_does_not_replace_the_first(here, client):
 
 @pytest.mark.parametrize("share", [0.3, 0.7, 0.95, 0.999])
 def test_a_map_that_the_disk_cuts_short_is_not_published(tmp_path, share):
-    from deadzone.storage.atomic import whole
+    from deadzone.storage.atomic import atomic_write
     from deadzone.storage.rasters.cog import write_cog
 
     def write(path):
         values, window = np.random.default_rng(0).random((1024, 1024)), (slice(0, 1024), slice(0, 1024))
-        with whole(path) as draft:
+        with atomic_write(path) as draft:
             write_cog(draft, CRS, TRANSFORM, values.shape, ["score"], [(window, [values])])
 
     write(tmp_path / "whole.tif")
@@ -142,9 +158,7 @@ def test_an_unfinished_run_sees_an_edit_to_any_code_that_its_estimator_imports(t
 
 
 def fingerprint(study):
-    from deadzone.workflows.running import fingerprint_of, prepare
-
-    return fingerprint_of(prepare(study), study)
+    return fingerprint_of(prepare(written := WrittenStudy.of(study)), written)
 
 
 def test_each_ingredient_changes_the_key(tmp_path, monkeypatch):
@@ -197,7 +211,7 @@ def test_a_model_that_hangs_is_named(tmp_path, client, monkeypatch, capsys):
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import FunctionTransformer
 
-    monkeypatch.setattr("deadzone.workflows.dispatch.SECONDS_BEFORE_A_TASK_IS_NAMED", 0.5)
+    monkeypatch.setattr("deadzone.workflows.engine.dispatch.SECONDS_BEFORE_A_TASK_IS_NAMED", 0.5)
     slow = make_pipeline(FunctionTransformer(lambda X: (time.sleep(0.8), X)[1]), RidgeClassifier())
     X = np.random.default_rng(0).normal(size=(20, 2))
     deadzone.evaluate({"stuck": slow}, X, X[:, 0] > 0, X, pairs=1, client=client, progress=True)

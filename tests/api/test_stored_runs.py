@@ -1,6 +1,6 @@
-"""Run folders of format 1, as version 0.1.0 (commit e74d932) wrote them, less their caches, figures and pages.
+"""Run folders of format 1, as 0.1.0 (e74d932) and 0.2.0 (de70eb5) wrote them, less their caches, figures and pages.
 
-The archive also holds their generated inputs, and that version's `predicted.csv` and `quoted.csv`.
+The archives also hold their generated inputs, and what those versions predicted and quoted.
 """
 
 import shutil
@@ -43,3 +43,38 @@ def test_its_study_runs_into_it_again_with_the_same_results(stored, client, stud
     again = deadzone.run(stored / f"{study}.toml", stored / study, client=client, progress=False)
     np.testing.assert_allclose(again[figure], before, atol=1e-3)
     assert (stored / study / "report.html").exists()
+
+
+@pytest.fixture
+def later(tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name("format-1-of-0.2.0.tar.xz"), tmp_path)
+    return tmp_path
+
+
+def test_runs_of_both_versions_open_whole(stored, later):
+    for run in stored / "gold", later / "maps", later / "elsewhere":
+        results, table = deadzone.open_run(run), pd.read_csv(run / "targets.csv")
+        pd.testing.assert_frame_equal(results.targets[table.columns], table, check_dtype=False, atol=1e-5)
+        np.testing.assert_array_equal(results.map("ridge").to_array(), bands(run / "maps/ridge.tif"))
+    for run, figure in (stored / "prices", "rmse"), (later / "copper", "rmse"), (later / "table", "auc"):
+        results = deadzone.open_run(run)
+        assert results.findings[0] in (run / "findings.txt").read_text() and results.tables and results[figure].size
+
+
+def test_runs_of_0_2_0_predict_as_they_did(later, client):
+    for run, model in ("maps", "ridge"), ("maps", "knn"), ("copper", "lightgbm"):
+        again = deadzone.predict(later / run, later / "in/*.tif", later / f"{model}.tif", model=model, client=client)
+        np.testing.assert_allclose(again.map().to_array()[0], bands(later / run / f"maps/{model}.tif")[0], atol=1e-5)
+    rows = deadzone.predict(later / "copper", later / "in/soil.csv", all_rows=True, client=client)
+    np.testing.assert_allclose(rows["lightgbm"], pd.read_csv(later / "all_rows.csv")["lightgbm"], atol=1e-9)
+
+
+def test_an_unfinished_run_of_0_2_0_keeps_its_folds(later, client, capsys):
+    manifest = later / "table/deadzone.json"
+    manifest.write_text(manifest.read_text().replace('"finished": true', '"finished": false'))
+    before = pd.read_csv(later / "table/auc.csv")
+    deadzone.run(later / "in/table.toml", later / "table", client=client)
+    pd.testing.assert_frame_equal(
+        pd.read_csv(later / "table/auc.csv").head(2), before.head(2), atol=1e-9, check_like=True
+    )
+    assert len(list((later / "table/journal").iterdir())) == 1

@@ -1,6 +1,6 @@
 import pytest
 
-from deadzone.storage.atomic import whole
+from deadzone.storage.atomic import atomic_write
 from deadzone.storage.journal import Journal
 
 KEY = "ab" * 16
@@ -43,7 +43,7 @@ def test_work_after_a_torn_tail_counts(tmp_path):
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
     (tmp_path / "auc.csv").write_text("old")
-    with pytest.raises(ZeroDivisionError), whole(tmp_path / "auc.csv") as draft:
+    with pytest.raises(ZeroDivisionError), atomic_write(tmp_path / "auc.csv") as draft:
         draft.write_text("half")
         raise ZeroDivisionError
     assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {"auc.csv": "old"}

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from sklearn.base import clone
 
-from deadzone.tasks.geodesy import Ground
-from deadzone.tasks.learners.routes import choose_route
+from deadzone.tasks.geodesy import Ruler
+from deadzone.tasks.models.routes import choose_route
 from deadzone.tasks.validation.folds import Batches, Pairs
 from deadzone.tasks.validation.outcomes import PAIR_RECORD, ROW_RECORD, FoldScorer
 from deadzone.tasks.validation.zones import Sites
@@ -36,7 +36,7 @@ class Case:
         """The route, each fold's test rows and its record."""
         folds = Pairs.of(self.y, pairs, seed) if scheme == "lpo" else Batches.single(np.arange(0, len(self.y), 6))
         route = choose_route(estimator, self.X, self.y, seed)
-        scorer = FoldScorer(route, folds, Sites.of(self.coords, Ground(), self.groups), self.radius)
+        scorer = FoldScorer(route, folds, Sites.of(self.coords, Ruler(), self.groups), self.radius)
         records = np.frombuffer(scorer(0, folds.size), PAIR_RECORD if scheme == "lpo" else ROW_RECORD)
         return route, [folds.tests(fold) for fold in range(folds.size)], records
 

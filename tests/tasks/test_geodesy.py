@@ -3,14 +3,14 @@ import pytest
 from pyproj import Geod, Transformer
 
 from deadzone import InputError
-from deadzone.tasks.geodesy import EARTH_RADIUS, Ground
+from deadzone.tasks.geodesy import EARTH_RADIUS, Ruler
 
 SPHERE = Geod(a=EARTH_RADIUS, f=0)
 
 
 def distance(coords, crs):
-    ground = Ground.at(coords, crs)
-    return ground.metres(np.linalg.norm(np.subtract(*ground.points(coords))))
+    ruler = Ruler.at(coords, crs)
+    return ruler.metres(np.linalg.norm(np.subtract(*ruler.points(coords))))
 
 
 def projected(lonlat, crs):
@@ -47,4 +47,4 @@ def test_a_true_projection_is_planar_and_feet_are_converted():
 )
 def test_coordinates_that_cannot_be_right_are_refused(coords, crs, cause):
     with pytest.raises(InputError, match=cause):
-        Ground.at(coords, crs)
+        Ruler.at(coords, crs)

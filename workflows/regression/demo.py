@@ -50,7 +50,7 @@ def write_demo(folder: Path) -> Path:
     copper = 60 + 9 * np.maximum(magnetics, 0) - 5 * elevation + 10 * unmapped
     grid = Grid(crs_text("EPSG:32735"), Affine(CELL, 0, 500_000, 0, -CELL, 8_600_000), SHAPE)
     for name, values in {"magnetics": 31_000 + 80 * magnetics, "elevation": 1200 + 40 * elevation}.items():
-        write_cog(folder / f"{name}.tif", grid.crs, grid.transform, SHAPE, [name], [(grid.whole, [values])])
+        write_cog(folder / f"{name}.tif", grid.crs, grid.transform, SHAPE, [name], [(grid.full_window, [values])])
     rows, cols = np.unravel_index(random.choice(copper.size, SITES, replace=False), SHAPE)
     sites = pd.DataFrame(grid.xy(rows, cols), columns=["easting", "northing"])
     write_csv(sites.assign(copper_ppm=random.normal(copper[rows, cols], 2).round(1)), folder / "soil.csv")

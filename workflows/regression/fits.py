@@ -3,31 +3,30 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from deadzone.storage.journal import Journal
 from deadzone.storage.keys import content_key
-from deadzone.workflows.jobs import Job
+from deadzone.workflows.evidence.scoring import Predictor
 from deadzone.workflows.regression.models import ModelRecipe
-from deadzone.workflows.regression.observations import Rows, frame_key
+from deadzone.workflows.regression.observations import Rows
 
 COVERAGE = 0.9
 
 
 @dataclass(frozen=True)
-class Predictor:
+class FittedModel:
     """Travels as data, and is fitted where it is first used. It is given no target but the training rows'."""
 
     recipe: ModelRecipe
     train: Rows
 
     @classmethod
-    def of(cls, recipe: ModelRecipe, train: Rows) -> Predictor:
+    def of(cls, recipe: ModelRecipe, train: Rows) -> FittedModel:
         return cls(recipe, train.only(recipe.columns))
 
     @property
@@ -38,33 +37,23 @@ class Predictor:
     def model(self) -> Any:
         return self.recipe.fit(self.train)
 
-    def __call__(self, columns: pd.DataFrame, intervals: bool = True) -> np.ndarray:
-        """A row of predictions; then, if the model gives intervals, their low and their high ends."""
-        model = self.model
-        with threadpool_limits(1):
-            if intervals and hasattr(model, "can_cover") and model.can_cover(COVERAGE):
-                return np.array(model.predict(columns, coverage=COVERAGE))
-            return model.predict(columns)[None]
-
-    def job(self, name: str, columns: pd.DataFrame) -> Job:
-        columns = self.recipe.select(columns)
-        return Job(
-            key=content_key("predictions", self.key, frame_key(columns), COVERAGE),
-            name=f"model '{name}'",
-            size=1,
-            work=partial(_predict, self, columns),
-            unit="fit",
-            block=1,
+    def predictor(self, name: str) -> Predictor:
+        return Predictor(
+            name, content_key(self.key, COVERAGE), tuple(self.recipe.columns), self._values, self._with_interval
         )
 
+    def _values(self, columns: dict[str, Any]) -> np.ndarray:
+        model = self.model
+        with threadpool_limits(1):
+            return np.asarray(model.predict(self.recipe.select(pd.DataFrame(columns))))
 
-def predictions_of(job: Job, journal: Journal, rows: int) -> np.ndarray:
-    payloads = [payload for _, _, payload in journal.blocks(job.key)]
-    return np.frombuffer(payloads[0], dtype="<f8").reshape(-1, rows)
-
-
-def _predict(predictor: Predictor, columns: pd.DataFrame, start: int, stop: int) -> bytes:
-    values = predictor(columns)
-    if not np.isfinite(values).all():
-        raise ValueError("its predictions are not finite. Check its params.")
-    return values.astype("<f8").tobytes()
+    def _with_interval(self, columns: dict[str, Any]) -> np.ndarray:
+        """A row of predictions; then, if the model gives intervals, their low and their high ends."""
+        if hasattr(self.model, "can_cover") and self.model.can_cover(COVERAGE):
+            with threadpool_limits(1):
+                values = np.array(self.model.predict(pd.DataFrame(columns), coverage=COVERAGE))
+        else:
+            values = self._values(columns)[None]
+        if not np.isfinite(values).all():
+            raise ValueError("its predictions are not finite. Check its params.")
+        return values

@@ -15,11 +15,12 @@ from deadzone.storage.columns import Table
 from deadzone.storage.dates import read_times
 from deadzone.storage.keys import content_key
 from deadzone.tasks.boosting.diagnostics import FEWEST_ROWS
-from deadzone.tasks.geodesy import Ground
+from deadzone.tasks.geodesy import Ruler
+from deadzone.tasks.models.registry import family_named
 from deadzone.tasks.validation.leaks import idle_features, looks_like_identifier
 from deadzone.workflows.regression.settings import USUAL_MODELS, RegressionStudy
 from deadzone.workflows.regression.splits import PARTS, split_rows
-from deadzone.workflows.samples import open_samples, other_columns, read_features, read_groups
+from deadzone.workflows.study.samples import open_samples, other_columns, read_features, read_groups
 from deadzone.workflows.wording import listed
 
 FEWEST_TRAINING_ROWS = 10
@@ -52,7 +53,7 @@ class Observations:
     parts: np.ndarray  # "train", "validation" or "test"
     target: str
     features: dict[str, list[str]]  # by model
-    ground: Ground
+    ruler: Ruler
     groups: np.ndarray | None
     notes: list[str]
 
@@ -66,7 +67,7 @@ class Observations:
 
     @property
     def crs(self) -> str:
-        return "local" if self.ground.crs is None else self.ground.crs.to_wkt()
+        return "local" if self.ruler.crs is None else self.ruler.crs.to_wkt()
 
     @property
     def scored_parts(self) -> list[str]:
@@ -83,7 +84,7 @@ def frame_key(frame: pd.DataFrame) -> str:
 def read_observations(study: RegressionStudy, layers: Sequence[str] = ()) -> Observations:
     """The table's rows. Features that are `layers` have no column yet, and win over a column of their name."""
     section, split = study.samples, study.split
-    table, coords, ground = open_samples(section)
+    table, coords, ruler = open_samples(section)
     target = table.find(str(section.target))
     y = table.measurements(target)
     xy = [table.find(section.x), table.find(section.y)] if section.x and section.y else ["x", "y"]
@@ -111,7 +112,7 @@ def read_observations(study: RegressionStudy, layers: Sequence[str] = ()) -> Obs
     groups = read_groups(table, section.group)
     parts = split_rows(table, split, times, groups, study.seed)
     _check_parts(table, target, y, parts)
-    found = Observations(Rows(columns.assign(**known)[own], y, times), parts, target, features, ground, groups, notes)
+    found = Observations(Rows(columns.assign(**known)[own], y, times), parts, target, features, ruler, groups, notes)
     chosen = spelt(section.features) + [name for model in study.models for name in spelt(model.features)]
     return replace(
         found,
@@ -165,9 +166,9 @@ def _copies_of_target(found: Observations, table: Table, chosen: list[str]) -> l
     step = len(train.y) // 5000 + 1
     numbers = train.columns.iloc[::step, 2:].select_dtypes("number")
     numbers = numbers.loc[:, numbers.nunique() > FEWEST_TRAINING_ROWS]
-    likeness = numbers.corrwith(pd.Series(train.y)[::step], method="spearman").abs()
+    agreement = numbers.corrwith(pd.Series(train.y)[::step], method="spearman").abs()
     notes = []
-    for name in likeness.index[likeness >= SAME_RANKS]:
+    for name in agreement.index[agreement >= SAME_RANKS]:
         notes.append(f"'{name}' ranks the rows as the target '{found.target}' does, so it seems to give it away.")
         if name not in chosen:
             raise InputError(f"{table.path}: {notes[-1]} Add it to `exclude` in [samples].")
@@ -176,7 +177,8 @@ def _copies_of_target(found: Observations, table: Table, chosen: list[str]) -> l
 
 def _blind(found: Observations, study: RegressionStudy) -> list[str]:
     """Trees know where a row is only from their features. The other types always know."""
-    trees = [model.name for model in study.models or USUAL_MODELS if model.type.endswith(("lightgbm", "xgboost"))]
+    models = study.models or USUAL_MODELS
+    trees = [model.name for model in models if not family_named(model.type, regression=True).knows_place]
     if not (blind := [name for name in trees if not set(found.xy) & set(found.features[name])]):
         return []
     return [f"The features of {listed(blind)} lack the coordinates. To learn from place too, add {listed(found.xy)}."]

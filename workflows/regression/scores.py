@@ -8,17 +8,17 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import xarray as xr
 
-from deadzone.tasks.boosting.diagnostics import CLUSTERS, Neighbourhood, error_scores
+from deadzone.tasks.boosting.diagnostics import CLUSTERS, NeighbourGraph, error_scores
 from deadzone.workflows.regression.fits import COVERAGE
 from deadzone.workflows.regression.observations import Observations
-from deadzone.workflows.regression.tuning import Trial
+from deadzone.workflows.validation.tuning import Trial
 
 PATTERN = ("moran_i", "moran_z", "lisa_significant")
 NOT_SCORED = -1  # the cluster of a training row
 
 
 def score_models(
-    found: Observations, predictions: Mapping[str, np.ndarray], neighbourhoods: Mapping[str, Neighbourhood], seed: int
+    found: Observations, predictions: Mapping[str, np.ndarray], neighbourhoods: Mapping[str, NeighbourGraph], seed: int
 ) -> xr.Dataset:
     """`predictions` holds, for each model, a row of values and perhaps two of their intervals' ends."""
     y = found.rows.y
@@ -58,7 +58,7 @@ def tuning_history(models: Sequence[str], trials: Mapping[str, list[Trial]], bes
     for position, name in enumerate(models):
         for number, trial in enumerate(trials.get(name, [])):
             stopped = {"stopped_at": trial.stopped_at} if trial.stopped_at else {}
-            rmse[position, number] = trial.rmse
+            rmse[position, number] = trial.loss
             params[position, number], errors[position, number] = json.dumps(trial.params | stopped), trial.error or ""
     by_trial = "model", "trial"
     return xr.Dataset(
@@ -68,7 +68,7 @@ def tuning_history(models: Sequence[str], trials: Mapping[str, list[Trial]], bes
     )
 
 
-def _pattern(neighbourhood: Neighbourhood, values: np.ndarray, seed: int) -> tuple[dict[str, float], np.ndarray | int]:
+def _pattern(neighbourhood: NeighbourGraph, values: np.ndarray, seed: int) -> tuple[dict[str, float], np.ndarray | int]:
     if np.ptp(values) == 0:
         return dict.fromkeys(PATTERN, np.nan), 0
     pattern = neighbourhood.pattern(values, seed=seed)

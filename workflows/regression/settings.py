@@ -8,8 +8,8 @@ from typing import Annotated
 from pydantic import Field, model_validator
 
 from deadzone.storage.dates import DateOrder
-from deadzone.workflows.mapping.settings import Evidence
-from deadzone.workflows.study import Model, Samples, Section, Study, Validation
+from deadzone.workflows.evidence.settings import Evidence
+from deadzone.workflows.study.sections import Model, Samples, Section, Study, Validation
 
 USUAL_MODELS = [Model(name=kind, type=kind) for kind in ("lightgbm", "mi-lightgbm", "kriging-boost")]
 
@@ -29,7 +29,7 @@ class Split(Section):
         return self
 
 
-class Tuning(Section):
+class TuningSettings(Section):
     trials: Annotated[int, Field(ge=1, le=10_000)] = 40
 
 
@@ -54,7 +54,7 @@ class RegressionStudy(Study):
     samples: Samples
     evidence: Evidence | None = None
     split: Split = Split()
-    tuning: Tuning = Tuning()
+    tuning: TuningSettings = TuningSettings()
     diagnostics: Diagnostics = Diagnostics()
     validation: ErrorValidation = ErrorValidation()
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,54 +14,76 @@ import pandas as pd
 import xarray as xr
 
 from deadzone.errors import InputError
-from deadzone.storage.exports import write_csv, write_zarr
+from deadzone.storage.exports import write_zarr
 from deadzone.storage.keys import content_key
+from deadzone.storage.memory import shown
 from deadzone.storage.runs import RunFolder
-from deadzone.tasks.boosting.diagnostics import Neighbourhood
+from deadzone.storage.stored_run import RESULTS, StoredRun
+from deadzone.tasks.boosting.diagnostics import NeighbourGraph
 from deadzone.tasks.boosting.neighbours import neighbour_count
-from deadzone.workflows.executor import Executor
-from deadzone.workflows.mapping.inventory import take_inventory
-from deadzone.workflows.mapping.stacking import StackPlan
-from deadzone.workflows.mapping.tiles import write_maps
-from deadzone.workflows.mapping.transfer import remember_evidence
-from deadzone.workflows.predictions import Request
+from deadzone.workflows.engine.executor import Executor
+from deadzone.workflows.evidence.scoring import mappable, values_of, write_maps
+from deadzone.workflows.evidence.stacking import StackPlan
 from deadzone.workflows.regression import rasters
-from deadzone.workflows.regression.fits import Predictor, predictions_of
-from deadzone.workflows.regression.kept import KeptModels
+from deadzone.workflows.regression.findings import assess
+from deadzone.workflows.regression.fits import FittedModel
 from deadzone.workflows.regression.models import ModelRecipe, pinned_params
 from deadzone.workflows.regression.observations import Observations, read_observations
-from deadzone.workflows.regression.plots import draw_figures
-from deadzone.workflows.regression.prediction import predict_maps, predict_table
 from deadzone.workflows.regression.scores import score_models, tuning_history
 from deadzone.workflows.regression.settings import USUAL_MODELS, RegressionStudy
 from deadzone.workflows.regression.splits import PARTS
-from deadzone.workflows.regression.tables import TRUTH, csv_tables, summary
-from deadzone.workflows.regression.tuning import TrialSearch, trial_count
-from deadzone.workflows.results import Results
-from deadzone.workflows.study import read_settings
-
-RESULTS = "results.zarr"  # written last
+from deadzone.workflows.regression.tables import TRUTH, csv_tables, result_notes
+from deadzone.workflows.regression.tuning import after, trial_count, tuning_of
+from deadzone.workflows.study.reading import WrittenStudy
+from deadzone.workflows.study.sections import Model
+from deadzone.workflows.summary import Summary
+from deadzone.workflows.validation.errors import error_curves
 
 
 @dataclass(frozen=True)
 class RegressionPlan:
-    path: Path
     study: RegressionStudy
     found: Observations  # without the layers
     recipes: dict[str, ModelRecipe]
-    neighbourhoods: dict[str, Neighbourhood]
+    neighbourhoods: dict[str, NeighbourGraph]
     stack: StackPlan | None
+
+    @classmethod
+    def of(cls, written: WrittenStudy) -> RegressionPlan:
+        study, path = written.parse(RegressionStudy), written.path
+        for model in study.models:
+            with _about(model, path):
+                pinned_params(model.type, model.params)
+        stack = StackPlan.of(study.evidence, path) if study.evidence else None
+        found = read_observations(study, stack.features if stack else ())
+        if stack:
+            rasters.check_evidence(found, stack, study.samples.table)
+        recipes, neighbourhoods = {}, {}
+        for model in study.models or USUAL_MODELS:
+            with _about(model, path):
+                params = pinned_params(model.type, model.params)
+                recipes[model.name] = ModelRecipe(
+                    model.type, params, found.xy, found.features[model.name], found.crs, study.seed
+                )
+                _check_model(model.name, recipes[model.name], found)
+        for part in found.scored_parts:
+            try:
+                coords = found.coords[found.parts == part]
+                neighbourhoods[part] = NeighbourGraph(coords, found.ruler, study.diagnostics.n_neighbors)
+            except InputError as error:
+                raise InputError(f"{path}, diagnostics of the {part} rows: {error}") from None
+        return cls(study, found, recipes, neighbourhoods, stack)
 
     @property
     def inputs(self) -> Sequence[Path]:
-        return [self.study.samples.table, *(self.stack.inputs if self.stack else [])]
+        return [shown(self.study.samples.table), *(self.stack.inputs if self.stack else [])]
 
     @property
     def fingerprint(self) -> str:
-        found, settings = self.found, self.study.model_dump(include={"tuning", "diagnostics", "validation", "split"})
+        found = self.found
         data = found.rows.key, found.parts.astype(str), found.groups, found.target, found.notes
         models = [(name, recipe.key) for name, recipe in self.recipes.items()]
-        return content_key(data, models, settings, self.stack and self.stack.key)
+        return content_key(data, models, self.stack and (self.stack.key, self.stack.remarks))
 
     @property
     def estimators(self) -> list[Any]:
@@ -70,7 +94,7 @@ class RegressionPlan:
         used = dict.fromkeys(name for recipe in self.recipes.values() for name in recipe.columns)
         return [name for name in used if name not in self.found.rows.columns]
 
-    def check(self) -> Results:
+    def check(self) -> Summary:
         y, parts = self.found.rows.y, self.found.parts
         split = pd.Series(y).groupby(pd.Categorical(parts, PARTS)).agg(["size", "min", "mean", "max"])
         trials = {name: trial_count(recipe, self.study.tuning.trials) for name, recipe in self.recipes.items()}
@@ -87,82 +111,74 @@ class RegressionPlan:
             points = min(self.study.validation.points, np.sum(parts == "test"))
             notes.append(f"Error against distance takes up to {points * len(radii):,} more fits of each model.")
         split = split.reset_index().set_axis(["split", "rows", "lowest", "mean", "highest"], axis=1)
-        return Results({f"Target '{self.found.target}'": split, "Models": models}, notes)
+        return Summary({f"Target '{self.found.target}'": split, "Models": models}, notes)
 
-    def run(self, folder: RunFolder, executor: Executor) -> Results:
-        if folder.holds(RESULTS, *folder.manifest.outputs):
-            return summary(xr.load_dataset(folder.path / RESULTS, engine="zarr"))
+    def run(self, begun: StoredRun, folder: RunFolder, executor: Executor) -> StoredRun:
         stack = self.stack and self.stack.build(folder, executor, maps=len(self.recipes))
         found = rasters.with_layers(self.found, stack, self.layers) if stack else self.found
         recipes, history = self._tune(found, executor)
-        train, notes = found.part("train"), found.notes + (self.stack.remarks if self.stack else [])
-        predictors = {name: Predictor.of(recipe, train) for name, recipe in recipes.items()}
-        fits = {name: predictor.job(name, found.rows.columns) for name, predictor in predictors.items()}
+        predictors = [FittedModel.of(recipe, found.part("train")).predictor(name) for name, recipe in recipes.items()]
+        fits = {predictor.name: predictor.job(found.rows.columns) for predictor in predictors}
         executor.run(list(fits.values()), "Fitting")
-        predictions = {name: predictions_of(job, executor.journal, len(found.parts)) for name, job in fits.items()}
+        predictions = {name: values_of(job, executor.journal, len(found.parts)) for name, job in fits.items()}
         dataset = score_models(found, predictions, self.neighbourhoods, self.study.seed).merge(history)
         if self.study.validation.radii:
             dataset = dataset.merge(self._error_by_distance(found, recipes, executor))
+        folder.write(RESULTS, partial(write_zarr, dataset))
+        for name, table in csv_tables(dataset, found.target).items():
+            folder.write_csv(name, table)
+
+        run = self._stored(begun, found, recipes)
         if stack:
-            remember_evidence(folder, self.path)
-            for name in list(predictors):
-                if lacking := rasters.unmapped_features(predictors[name], self.layers):
-                    notes.append(f"'{name}' has no map, because no layer gives its feature '{lacking[0]}'.")
-                    del predictors[name]
-            write_maps(folder, executor, stack, rasters.map_requests(predictors, stack.grid), rasters.BAND)
-        dataset.attrs["notes"] = notes
-        self._keep(found, recipes, dataset).write(folder, found.rows)
-        for name, table in csv_tables(dataset).items():
-            with folder.publish(name) as draft:
-                write_csv(table, draft)
-        draw_figures(dataset, folder)
-        with folder.publish(RESULTS) as draft:
-            write_zarr(dataset, draft)
-        return summary(dataset)
+            mapped, notes = mappable(run, predictors)
+            write_maps(
+                folder, executor, stack, [each.located(run.axes, run.crs, stack.grid) for each in mapped], rasters.BAND
+            )
+            run = replace(run, maps=[each.name for each in mapped], notes=run.notes + notes)
+        return assess(replace(run, notes=run.notes + result_notes(dataset)), dataset, found.ruler)
 
     def _tune(self, found: Observations, executor: Executor) -> tuple[dict[str, ModelRecipe], xr.Dataset]:
-        train, validation = found.part("train"), found.part("validation")
+        train, validation, budget = found.part("train"), found.part("validation"), self.study.tuning.trials
         searches = {
-            name: TrialSearch.of(name, recipe, train, validation, count)
+            name: tuning_of(name, recipe, train, validation, budget)
             for name, recipe in self.recipes.items()
-            if (count := trial_count(recipe, self.study.tuning.trials))
+            if trial_count(recipe, budget)
         }
         executor.run(list(searches.values()), "Tuning")
-        recipes, best = dict(self.recipes), {}
-        for name, search in searches.items():
-            best[name], recipes[name] = search.best(executor.journal)
         trials = {name: search.trials(executor.journal) for name, search in searches.items()}
+        best = {name: search.best(executor.journal) for name, search in searches.items()}
+        recipes = self.recipes | {name: after(trials[name][best[name]], self.recipes[name]) for name in searches}
         return recipes, tuning_history(list(recipes), trials, best)
 
-    def _keep(self, found: Observations, recipes: dict[str, ModelRecipe], scores: xr.Dataset) -> KeptModels:
-        split = self.study.split
-        gaps = found.ground.gaps(found.coords[found.parts == "train"], found.coords[found.parts == "test"])
-        dates = next((name for name in found.rows.columns if name.casefold() == (split.time or "").casefold()), None)
-        usual_gap = float(np.quantile(gaps, 0.99))
-        covered = scores["interval_coverage"].sel(split="test").to_series().dropna().to_dict()
-        return KeptModels(
-            recipes,
-            found.part("train"),
-            self.layers,
-            dates,
-            split.date_order,
-            usual_gap,
-            covered,
-            self.study.samples.encoding,
-            self.study.samples.negatives,
+    def _stored(self, begun: StoredRun, found: Observations, recipes: dict[str, ModelRecipe]) -> StoredRun:
+        (x, y), rows = found.coords.T, found.rows
+        columns = {"x": x, "y": y, "value": rows.y, "part": found.parts, "time": rows.times, "group": found.groups}
+        return replace(
+            begun,
+            seed=self.study.seed,
+            crs=found.crs,
+            axes=found.xy,
+            target=found.target,
+            samples=pd.DataFrame({name: values for name, values in columns.items() if values is not None}),
+            features=rows.columns,
+            layers=self.layers,
+            models=[
+                {"name": name, "type": each.type, "params": each.params, "features": each.features}
+                for name, each in recipes.items()
+            ],
+            trust={"neighbours": self.neighbourhoods["test"].count},
+            notes=found.notes + (self.stack.remarks if self.stack else []),
         )
 
     def _error_by_distance(
         self, found: Observations, recipes: dict[str, ModelRecipe], executor: Executor
     ) -> xr.Dataset:
-        from deadzone.workflows.validation.errors import error_curves
-
         section = self.study.validation
         curves = error_curves(
             {name: (recipe.estimator(), recipe.select(found.rows.columns)) for name, recipe in recipes.items()},
             found.rows.y,
             found.coords,
-            found.ground,
+            found.ruler,
             sorted(set(section.radii or ())),
             executor,
             seed=self.study.seed,
@@ -174,53 +190,12 @@ class RegressionPlan:
         return curves.drop_vars("route").rename({name: f"distance_{name}" for name in curves.data_vars})
 
 
-def prepare(path: Path) -> RegressionPlan:
-    study = read_settings(path, RegressionStudy)
-    stack = StackPlan.of(study.evidence, path) if study.evidence else None
-    found = read_observations(study, stack.features if stack else ())
-    if stack:
-        rasters.check_evidence(found, stack, study.samples.table)
-    recipes, neighbourhoods = {}, {}
-    for model in study.models or USUAL_MODELS:
-        try:
-            params = pinned_params(model.type, model.params)
-            recipes[model.name] = ModelRecipe(
-                model.type, params, found.xy, found.features[model.name], found.crs, study.seed
-            )
-            _check_model(model.name, recipes[model.name], found)
-        except InputError as error:
-            raise InputError(f"{path}, model '{model.name}': {error}") from None
-    for part in found.scored_parts:
-        try:
-            coords = found.coords[found.parts == part]
-            neighbourhoods[part] = Neighbourhood(coords, found.ground, study.diagnostics.n_neighbors)
-        except InputError as error:
-            raise InputError(f"{path}, diagnostics of the {part} rows: {error}") from None
-    return RegressionPlan(path, study, found, recipes, neighbourhoods, stack)
-
-
-def predict(folder: RunFolder, request: Request, executor: Executor) -> Results:
-    kept, files = KeptModels.read(folder, request.all_rows), take_inventory(request.files)
-    predictors, to_map = (
-        kept.predictors(request.model),
-        request.out and request.out.suffix.lower() in ("", ".tif", ".tiff"),
-    )
-    if files.rasters or len(files.others) > 1 or (kept.layers and to_map):
-        results = predict_maps(folder, kept, predictors, request.files, request.map_path, executor)
-    else:
-        source = (files.others or request.files)[0] if request.frame is None else request.frame
-        results = predict_table(folder, kept, predictors, source, request.out, executor)
-    return results | Results(notes=[_fitted_to(kept, request.all_rows)])
-
-
-def _fitted_to(kept: KeptModels, all_rows: bool) -> str:
-    count = len(kept.train.y)
-    if all_rows:
-        return f"The models were refitted to all {count:,} rows, so the study's test rows can no longer judge them."
-    return (
-        f"These are the models that were scored, fitted to the {count:,} training rows. To learn from the validation "
-        f"and test rows too, add --all-rows (in Python, all_rows=True)."
-    )
+@contextmanager
+def _about(model: Model, path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}, model '{model.name}': {error}") from None
 
 
 def _check_model(name: str, recipe: ModelRecipe, found: Observations) -> None:

@@ -1,1 +1,1 @@
-"""One page that a decision can be made from."""
+"""A stored run as a page, as figures and as text. Nothing is computed here."""

@@ -5,10 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+import xarray as xr
 
 from deadzone.storage.runs import RunFolder
-from deadzone.tasks.decisions.rates import are_missed, crossing, found_within
-from deadzone.workflows.figures import (
+from deadzone.workflows.figures.panels import Frame, Key, handles, panels, shortened
+from deadzone.workflows.figures.style import (
     CHANCE,
     COLOURS,
     PAGE_WIDTH,
@@ -19,11 +20,9 @@ from deadzone.workflows.figures import (
     on_paper,
     scale_bar,
 )
-from deadzone.workflows.report.panels import Frame, Key, handles, panels, shortened
-from deadzone.workflows.report.validated import ValidatedRun
+from deadzone.workflows.prospectivity.validated import ValidatedRun
 from deadzone.workflows.wording import length
 
-TOPS = np.linspace(0, 1, 501)
 MOST_RADII = 8
 MOST_NAMED_FEATURES = 16
 MOST_NEGATIVES_DRAWN = 1500
@@ -40,7 +39,7 @@ def shown_radii(run: ValidatedRun) -> np.ndarray:
     return np.unique(np.linspace(0, len(run.radii) - 1, MOST_RADII).round().astype(int))
 
 
-def draw_rates(run: ValidatedRun, folder: RunFolder) -> None:
+def draw_rates(run: ValidatedRun, rates: xr.Dataset, folder: RunFolder) -> None:
     from matplotlib import colormaps
 
     radii = shown_radii(run)
@@ -51,14 +50,17 @@ def draw_rates(run: ValidatedRun, folder: RunFolder) -> None:
     with panels(folder, "prediction_rates", run.models, frame) as grid:
         for model, axes in enumerate(grid):
             for at, look in zip(radii[::-1], looks[::-1], strict=True):
-                rates = found_within(run.shares[model, at], TOPS)
-                axes.plot(100 * TOPS, 100 * rates, **look | ({} if run.complete[model, at] else PARTIAL))
-            axes.plot(100 * TOPS, 100 * found_within(run.fitted_shares[model], TOPS), **FITTED)
+                axes.plot(
+                    100 * rates["top"].values,
+                    100 * rates["prediction_rate"].values[model, at],
+                    **look | ({} if run.complete[model, at] else PARTIAL),
+                )
+            axes.plot(100 * rates["top"].values, 100 * rates["success_rate"].values[model], **FITTED)
             axes.plot([0, 100], [0, 100], **CHANCE)
             axes.set(xlim=(-2, 102), ylim=(-2, 102), xticks=[0, 20, 50, 80], yticks=[0, 20, 50, 80, 100])
 
 
-def draw_prediction_area(run: ValidatedRun, folder: RunFolder) -> None:
+def draw_prediction_area(run: ValidatedRun, rates: xr.Dataset, folder: RunFolder) -> None:
     radii, looks = shown_radii(run), model_looks(run.dataset)
     area: dict[str, Any] = {"color": "0.6", "linewidth": 2}
     keys = [*looks.items(), (f"{run.searched.capitalize()} below it", area), *_partial_key(run)]
@@ -67,16 +69,16 @@ def draw_prediction_area(run: ValidatedRun, folder: RunFolder) -> None:
         for at, axes in zip(radii, grid, strict=True):
             axes.plot([0, 100], [0, 100], **area)
             for model, look in enumerate(looks.values()):
-                shares, line = run.shares[model, at], look | THIN
+                line = look | THIN
                 line |= {} if run.complete[model, at] else PARTIAL
-                axes.plot(100 - 100 * TOPS, 100 * found_within(shares, TOPS), **line)
-                axes.plot(*[100 - 100 * crossing(shares)] * 2, zorder=3, **look)
+                axes.plot(100 - 100 * rates["top"].values, 100 * rates["prediction_rate"].values[model, at], **line)
+                axes.plot(*[100 - 100 * rates["crossing"].values[model, at]] * 2, zorder=3, **look)
             axes.set(xlim=(-2, 102), ylim=(-2, 102), xticks=[0, 20, 50, 80], yticks=[0, 20, 50, 80, 100])
 
 
-def draw_missed(run: ValidatedRun, folder: RunFolder, top: float) -> None:
+def draw_missed(run: ValidatedRun, rates: xr.Dataset, folder: RunFolder) -> None:
     """At the first radius, a map for each model."""
-    crs = run.dataset.attrs["crs"] or "local"
+    crs = run.stored.crs
     x, y, aspect = on_paper(run.coords[:, 0], run.coords[:, 1], crs)
     scale = map_scale(x, y, crs)[1]
     tallness = float(np.clip(aspect * np.ptp(y) / (np.ptp(x) or 1), 0.5, 1.6))
@@ -86,8 +88,9 @@ def draw_missed(run: ValidatedRun, folder: RunFolder, top: float) -> None:
     rows, size = run.deposits["row"].to_numpy(), float(np.clip(40 / np.sqrt(len(run.deposits)), 2, 4.5))
     keys: list[Key] = [("Missed", MISSED), ("Found", FOUND), ("Negatives", NEGATIVE)]
     with panels(folder, "missed_deposits", run.models, Frame("", "", keys, tallness, 4 if tallness > 1 else 3)) as grid:
-        for shares, axes in zip(run.shares[:, 0], grid, strict=True):
-            missed = are_missed(shares, top)
+        for shares, missed, axes in zip(
+            rates["search_share"].values[:, 0], rates["missed"].values[:, 0], grid, strict=True
+        ):
             found = ~missed & ~np.isnan(shares)
             axes.plot(x[negatives], y[negatives], markersize=1.5, **NEGATIVE)
             axes.plot(x[rows[found]], y[rows[found]], markersize=0.8 * size, **FOUND)
@@ -99,9 +102,9 @@ def draw_missed(run: ValidatedRun, folder: RunFolder, top: float) -> None:
                 scale_bar(axes, 2 * half * scale)
 
 
-def draw_variograms(run: ValidatedRun, folder: RunFolder) -> None:
-    found, names = run.autocorrelation, run.dataset["feature"].values.tolist()
-    unit, metres = length_unit(found.distances)
+def draw_variograms(found: xr.Dataset, folder: RunFolder) -> None:
+    distances, names = found["distance"].values, found["feature"].values.tolist()
+    unit, metres = length_unit(distances)
     named = len(names) <= MOST_NAMED_FEATURES
     keys: list[Key] = [
         (shortened(name, 22), {"color": COLOURS[at % len(COLOURS)], "linestyle": "--" if at >= len(COLOURS) else "-"})
@@ -112,13 +115,13 @@ def draw_variograms(run: ValidatedRun, folder: RunFolder) -> None:
         edges = {"left": 0.08, "right": 0.72 if named else 0.98, "top": 0.9, "bottom": 0.17, "wspace": 0.35}
         sides = zip(
             drawn.subplots(1, 2, gridspec_kw=edges),
-            [found.semivariance, found.moran_i],
+            [found["semivariance"].values, found["moran_i"].values],
             [("Variogram", "Semivariance / variance", 1), ("Correlogram", "Moran's I", 0)],
             strict=True,
         )
         for axes, curves, (title, label, level) in sides:
-            for curve, (_, look) in zip(curves.T, keys, strict=True):
-                axes.plot(found.distances / metres, curve, linewidth=1, **(look if named else {"color": "0.7"}))
+            for curve, (_, look) in zip(curves, keys, strict=True):
+                axes.plot(distances / metres, curve, linewidth=1, **(look if named else {"color": "0.7"}))
             axes.axhline(level, **CHANCE)
             axes.set(title=title, xlabel=f"Distance ({unit})", ylabel=label, xlim=(0, None))
             axes.locator_params(nbins=5)

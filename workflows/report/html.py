@@ -10,27 +10,33 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from deadzone.workflows.figures import STYLE
-from deadzone.workflows.report.parts import Account, Picture, Section, Table
-from deadzone.workflows.results import Results, cell_text
+from deadzone.workflows.figures.style import STYLE
+from deadzone.workflows.report.parts import Chapter, Content, Illustration, PageTable
+from deadzone.workflows.summary import Summary
+from deadzone.workflows.wording import cell_text
 
 CSS_PIXELS_AN_INCH = 96
-NOTEBOOK_PICTURES = Picture("auc_by_model", "AUC by dead-zone radius"), Picture("clusters", "Clusters of errors")
+NOTEBOOK_PICTURES = (
+    Illustration("auc_by_model", "AUC by dead-zone radius"),
+    Illustration("clusters", "Clusters of errors"),
+)
 
 
-def page_html(title: str, account: Account, sections: Sequence[Section], folder: Path) -> str:
+def page_html(title: str, content: Content, findings: Sequence[str], chapters: Sequence[Chapter], folder: Path) -> str:
     template = _templates().get_template("page.jinja")
-    return template.render(title=title, account=account, sections=sections, embedded=partial(_embedded, folder))
+    return template.render(
+        title=title, content=content, findings=findings, chapters=chapters, embedded=partial(_embedded, folder)
+    )
 
 
-def notebook_html(results: Results) -> str:
-    tables = [Table(title, frame) for title, frame in results.tables.items()]
+def notebook_html(results: Summary) -> str:
+    tables = [PageTable(title, frame) for title, frame in results.tables.items()]
     folder = results.path if results.findings else None
     images = [_embedded(folder, each) for each in NOTEBOOK_PICTURES if folder and (folder / each.file).exists()]
     return _templates().get_template("notebook.jinja").render(results=results, tables=tables, images=images)
 
 
-def _embedded(folder: Path, picture: Picture) -> dict[str, str | int]:
+def _embedded(folder: Path, picture: Illustration) -> dict[str, str | int]:
     png = (folder / picture.file).read_bytes()
     width, height = (
         round(pixels * CSS_PIXELS_AN_INCH / STYLE["savefig.dpi"]) for pixels in struct.unpack(">II", png[16:24])

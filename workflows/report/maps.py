@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-import json
-
 import pandas as pd
 
 from deadzone.storage.exports import file_stem
-from deadzone.storage.runs import RunFolder
-from deadzone.workflows.mapping.map_figure import figure_name
-from deadzone.workflows.mapping.target_tables import read_targets, tied_for_first
-from deadzone.workflows.mapping.trust import FIGURES
-from deadzone.workflows.report.parts import Part, Picture, Table
+from deadzone.workflows.prospectivity.map_figure import figure_name
+from deadzone.workflows.prospectivity.target_tables import tied_for_first
+from deadzone.workflows.report.parts import Illustration, PageTable, Part
 from deadzone.workflows.wording import percent, with_places
 
 TARGETS_SHOWN = 10
@@ -24,42 +20,36 @@ HEADINGS = {
     "deposit_distance_m": "to a known deposit (m)",
 }
 SHARES = {"unlike_share": "unlike any sample", "peak_in_top": "refits that agree"}
-APPLICABILITY = Picture(
+APPLICABILITY = Illustration(
     "applicability",
     "How far each cell's evidence is from that of the nearest training sample. Orange ground is unlike any sample, "
     "and no AUC speaks for it.",
 )
 
 
-def map_parts(folder: RunFolder, models: list[str]) -> list[Part]:
+def map_parts(targets: pd.DataFrame, models: list[str]) -> list[Part]:
     """For each model its map, the spread of its ranks, and its best new targets."""
-    targets = read_targets(folder, models)
     parts: list[Part] = [APPLICABILITY]
     for name in models:
         spread = f"How much each cell's percentile under '{name}' varies between refits."
-        parts += [Picture(figure_name(name), f"The map of '{name}'."), Picture(f"spread_{file_stem(name)}", spread)]
+        parts += [
+            Illustration(figure_name(name), f"The map of '{name}'."),
+            Illustration(f"spread_{file_stem(name)}", spread),
+        ]
         if len(own := targets[(targets["model"] == name) & (targets["status"] == "new")]):
             parts.append(_target_table(name, own))
     return parts
 
 
-def unlike_ground(folder: RunFolder) -> list[str]:
-    """A finding, where the run measured it."""
-    figures = json.loads((folder.path / FIGURES).read_text("utf-8")) if folder.holds(FIGURES) else {}
-    if not (share := figures.get("applicability", {}).get("unlike_share")):
-        return []
-    return [f"These figures say nothing of ground that is unlike any training sample: {percent(share)} of the area."]
-
-
-def _target_table(model: str, targets: pd.DataFrame) -> Table:
+def _target_table(model: str, targets: pd.DataFrame) -> PageTable:
     shares = {
         heading: targets[name].map(percent)
         for name, heading in SHARES.items()
         if name in targets.dropna(axis=1, how="all")
     }
     shown = with_places(targets[list(HEADINGS)], ["peak_x", "peak_y"]).rename(columns=HEADINGS).assign(**shares)
-    remarks = ["A refit agrees if it keeps the peak in the top ground."] * (SHARES["peak_in_top"] in shares)
+    remarks = ["A refit agrees if it keeps the peak in the top ground."] if SHARES["peak_in_top"] in shares else []
     if count := tied_for_first(targets):
         remarks.append(f"The first {count} have the same peak score, so only size ranks them.")
-    caption = " ".join([f"New targets of '{model}'{'.' * bool(remarks)}", *remarks])
-    return Table(caption, shown, "targets.csv, targets.gpkg", TARGETS_SHOWN)
+    caption = " ".join([f"New targets of '{model}'{'.' if remarks else ''}", *remarks])
+    return PageTable(caption, shown, "targets.csv, targets.gpkg", TARGETS_SHOWN)

@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING
 from deadzone.workflows.wording import counted, length
 
 if TYPE_CHECKING:
-    import xarray as xr
-
-    from deadzone.workflows.report.validated import ValidatedRun
+    from deadzone.storage.stored_run import StoredRun
+    from deadzone.workflows.prospectivity.validated import ValidatedRun
 
 LEAVE_PAIR_OUT = (
     "Airola, A., Pohjankukka, J., Torppa, J., Middleton, M., Nykänen, V., Heikkonen, J. and Pahikkala, T. (2019). "
@@ -23,44 +22,48 @@ MORAN_BOOSTING = (
 )
 
 
-def prospectivity_methods(run: ValidatedRun, leaks_groups: bool) -> str:
+def prospectivity_methods(run: ValidatedRun) -> str:
     dataset = run.dataset
-    radii = f"{length(run.radii[0], True)}" + f" to {length(run.radii[-1], True)}" * (len(run.radii) > 1)
+    radii = f"{length(run.radii[0], True)}" + (f" to {length(run.radii[-1], True)}" if len(run.radii) > 1 else "")
     opening = (
-        f"Classifiers were validated with deadzone {version('deadzone')} (seed {dataset.attrs['seed']}), on "
+        f"Classifiers were validated with deadzone {version('deadzone')} (seed {run.stored.seed}), on "
         f"{counted(len(run.deposits), 'deposit')} and {counted(int((~run.labels).sum()), 'negative')}, with dead zones "
         f"of {radii} (Airola et al. 2019)."
     )
-    if run.outcomes is None:
+    if not run.has_pairs:
         return f"{opening} The schemes were {', '.join(dataset['scheme'].values)}."
     pairs, possible = dataset.sizes["pair"], int(run.labels.sum()) * int((~run.labels).sum())
     chosen = f"each of the {pairs:,}" if pairs == possible else f"a sample of {pairs:,} of the {possible:,}"
-    own = ", and without the rest of the held-out deposit" * bool(
-        run.deposits["samples"].max() > 1 and not leaks_groups
+    own = (
+        ", and without the rest of the held-out deposit"
+        if run.deposits["samples"].max() > 1 and not run.leaks_groups
+        else ""
     )
     return (
         f"{opening} For {chosen} pairs of a positive and a negative, the model was fitted without the samples within "
         f"the radius of either{own}. AUC is the share of pairs in which the positive scored higher, with ties as half, "
         "averaged within each deposit first. Pairs with too little left to train on were skipped, and no figure with "
-        f"skipped pairs is quoted. The {100 * dataset.attrs['confidence']:g}% intervals and the paired tests take the "
+        f"skipped pairs is quoted. The {100 * run.stored.confidence:g}% intervals and the paired tests take the "
         "deposit as the unit; tests among several models are Bonferroni-adjusted. The AUC on new ground is the mean, "
         f"over the {run.mapped}, of the curve's value at the distance to the nearest known deposit, with the curve "
         "taken as straight between radii and level outside them."
     )
 
 
-def regression_methods(dataset: xr.Dataset) -> str:
+def regression_methods(run: StoredRun) -> str:
+    dataset = run.results
     train, validation, test = (int((dataset["row_split"] == part).sum()) for part in ("train", "validation", "test"))
-    tuned = f", with settings chosen on {counted(validation, 'validation row')}," * bool(dataset.sizes["trial"])
+    tuned = f", with settings chosen on {counted(validation, 'validation row')}," if dataset.sizes["trial"] else ""
     distance = (
         " Error against distance was measured at a sample of test points, each predicted without the training rows "
         "within the radius of it."
     )
     return (
-        f"Models of {dataset.target} were fitted with deadzone {version('deadzone')} to {train:,} training rows{tuned} "
+        f"Models of {run.target} were fitted with deadzone {version('deadzone')} to {train:,} training rows{tuned} "
         f"and scored once on {test:,} test rows. Following Geerts et al. (2024), spatial pattern was measured by "
-        f"Moran's I of the absolute errors, with equal weights on {dataset.n_neighbors} nearest neighbours, and by the "
+        f"Moran's I of the absolute errors, with equal weights on {run.trust['neighbours']} nearest neighbours, "
+        "and by the "
         "share of points whose local Moran's I is significant (two-sided, 999 permutations, α = 0.05, mean of 10 "
         "repeats). Squared errors were compared by a paired t-test over spatial blocks of the test rows, "
-        f"Bonferroni-adjusted for the number of models.{distance * ('radius' in dataset.dims)}"
+        f"Bonferroni-adjusted for the number of models.{distance if 'radius' in dataset.dims else ''}"
     )

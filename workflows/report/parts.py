@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Picture:
+class Illustration:
     """`figures/<name>.png`. It is left out of the page where the run made none."""
 
     name: str
@@ -23,7 +23,7 @@ class Picture:
 
 
 @dataclass(frozen=True)
-class Table:
+class PageTable:
     caption: str
     frame: pd.DataFrame
     file: str = ""  # that holds all the rows
@@ -40,24 +40,22 @@ class Listing:
     source: str
 
 
-Part = str | Picture | Table | Bullets | Listing
+Part = str | Illustration | PageTable | Bullets | Listing
 
 
 @dataclass(frozen=True)
-class Section:
+class Chapter:
     title: str
     parts: list[Part]
 
 
 @dataclass(frozen=True)
-class Account:
+class Content:
     """What one kind of study has to say."""
 
     subject: str
-    findings: list[str]
-    sections: list[Section]
+    chapters: list[Chapter]
     methods: str
     reference: str
     inputs: Sequence[Part] = ()
     dropped: Sequence[Part] = ()
-    replaced: tuple[str, ...] = ()  # how the titles start of the terminal's tables that the sections give in full

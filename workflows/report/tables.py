@@ -6,20 +6,19 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from deadzone.storage.runs import RunFolder
-from deadzone.tasks.decisions.rates import are_missed
-from deadzone.workflows.report.decisions import TOP
-from deadzone.workflows.report.findings import ground_names
+from deadzone.workflows.prospectivity.decisions import TOP
+from deadzone.workflows.prospectivity.findings import ground_names
+from deadzone.workflows.prospectivity.validated import ValidatedRun
 from deadzone.workflows.report.ground_figures import shown_radii
-from deadzone.workflows.report.parts import Part, Table
-from deadzone.workflows.report.validated import ValidatedRun
-from deadzone.workflows.validation.auc_tables import FOOTNOTE, summary
+from deadzone.workflows.report.parts import PageTable, Part
+from deadzone.workflows.report.summaries import auc_tables, draw_tables
+from deadzone.workflows.validation.auc_tables import FOOTNOTE, has_partial_figures
 from deadzone.workflows.wording import length, p_value, percent, with_interval, with_places
 
 MOST_ROWS = 20
 
 
-def quote_tables(run: ValidatedRun, quoted: xr.Dataset) -> list[Table]:
+def quote_tables(run: ValidatedRun, quoted: xr.Dataset) -> list[PageTable]:
     tables = []
     for ground, where in ground_names(run).items():
         quotes = quoted.drop_dims("radius").sel(ground=ground).to_dataframe()
@@ -40,26 +39,27 @@ def quote_tables(run: ValidatedRun, quoted: xr.Dataset) -> list[Table]:
             for quote in quotes.sort_values("auc", ascending=False, kind="stable").itertuples()
         ]
         frame = pd.DataFrame(rows)
-        tables.append(Table(where.capitalize(), frame.loc[:, (frame != "–").any()]))
+        tables.append(PageTable(where.capitalize(), frame.loc[:, (frame != "–").any()]))
     return tables
 
 
-def rate_table(run: ValidatedRun, rates: xr.Dataset) -> Table:
+def rate_table(run: ValidatedRun, rates: xr.Dataset) -> PageTable:
     found, columns = rates["prediction_rate"].sel(top=TOP).values, {"model": run.models}
     for at in shown_radii(run):
         shares = zip(found[:, at], run.complete[:, at], strict=True)
         columns[length(run.radii[at], True)] = [percent(share) if whole else "–" for share, whole in shares]
     columns["trained on"] = list(map(percent, rates["success_rate"].sel(top=TOP).values))
     caption = f"Deposits in the top {TOP:.0%} of the {run.searched}, by dead-zone radius"
-    return Table(
-        caption + " (– where pairs were skipped)" * (not run.complete.all()), pd.DataFrame(columns), "rates.csv"
+    return PageTable(
+        caption + (" (– where pairs were skipped)" if not run.complete.all() else ""),
+        pd.DataFrame(columns),
+        "rates.csv",
     )
 
 
-def missed_table(run: ValidatedRun) -> Part:
+def missed_table(run: ValidatedRun, rates: xr.Dataset) -> Part:
     own = ~run.dataset["baseline"].values
-    shares = run.shares[own, 0]
-    misses = are_missed(shares, TOP)
+    shares, misses = rates["search_share"].values[own, 0], rates["missed"].values[own, 0]
     if not misses.any():
         return f"No model misses a deposit that it scored at a radius of {length(run.radii[0], True)}."
     order = np.lexsort((-np.nansum(shares, axis=0), -misses.sum(axis=0)))[: misses.any(axis=0).sum()]
@@ -70,26 +70,28 @@ def missed_table(run: ValidatedRun) -> Part:
         f"Missed deposits: the share of the {run.searched} that outranks each, where it is over {TOP:.0%}. "
         "Rows of the samples count from 0."
     )
-    return Table(caption, pd.concat([places, ranks], axis=1), "deposits.csv", MOST_ROWS)
+    return PageTable(caption, pd.concat([places, ranks], axis=1), "deposits.csv", MOST_ROWS)
 
 
-def evidence_table(run: ValidatedRun) -> list[Table]:
+def evidence_table(run: ValidatedRun) -> list[PageTable]:
     if "evidence" not in run.dataset:
         return []
-    evidence = run.dataset["evidence"]
+    evidence, variograms = run.dataset["evidence"], run.stored.assessment.get("variograms")
     columns = {
         "feature": evidence["feature"].values,
         "lowest": evidence.min("sample").values,
         "highest": evidence.max("sample").values,
         "mean at positives": evidence.values[run.labels].mean(axis=0),
         "mean at negatives": evidence.values[~run.labels].mean(axis=0),
-        "variogram range": [range_text(run, metres) for metres in run.autocorrelation.ranges],
+        "variogram range": [range_text(variograms, metres) for metres in variograms["range"].values]
+        if variograms
+        else "–",
     }
-    return [Table("Numeric evidence at the samples, in its own units", pd.DataFrame(columns), most_rows=30)]
+    return [PageTable("Numeric evidence at the samples, in its own units", pd.DataFrame(columns), most_rows=30)]
 
 
-def range_text(run: ValidatedRun, metres: float) -> str:
-    lags = run.autocorrelation.distances
+def range_text(variograms: xr.Dataset, metres: float) -> str:
+    lags = variograms["distance"].values
     if np.isnan(metres):
         return "–"
     if np.isinf(metres):
@@ -97,19 +99,19 @@ def range_text(run: ValidatedRun, metres: float) -> str:
     return f"{'under' if metres == lags[0] else 'about'} {length(metres)}"
 
 
-def dropped_tables(folder: RunFolder) -> list[Table]:
-    if not folder.holds("occurrences.csv"):
+def dropped_tables(listing: pd.DataFrame | None) -> list[PageTable]:
+    if listing is None or (listing := listing[listing["status"] != "used"]).empty:
         return []
-    listing = pd.read_csv(folder.path / "occurrences.csv").query("status != 'used'")
     shown = with_places(listing.drop(columns=["group", "cells"]), ["x", "y"]).sort_values("status", kind="stable")
-    return [Table("Rows that were left out or merged", shown, "occurrences.csv", MOST_ROWS)] * bool(len(shown))
+    return [PageTable("Rows that were left out or merged", shown, "occurrences.csv", MOST_ROWS)]
 
 
 def validation_tables(run: ValidatedRun) -> list[Part]:
     """Those of the terminal, at the radii that a page has room for."""
     shown = run.dataset.isel(radius=shown_radii(run)).drop_dims("layer", errors="ignore")
-    found = summary(shown, run.dataset.attrs["confidence"])
-    return [*(Table(title, frame) for title, frame in found.tables.items()), *[FOOTNOTE] * (FOOTNOTE in found.notes)]
+    tables = auc_tables(shown, run.stored.confidence) | draw_tables(shown)
+    parts: list[Part] = [PageTable(title, frame) for title, frame in tables.items()]
+    return [*parts, FOOTNOTE] if has_partial_figures(shown) else parts
 
 
 def importance_tables(run: ValidatedRun) -> list[Part]:
@@ -128,7 +130,7 @@ def importance_tables(run: ValidatedRun) -> list[Part]:
                 with_interval(loss, low, high, "z.3f") for loss, low, high in figures
             ]
         caption = f"AUC that '{name}' loses without each layer, with intervals. Layers that overlap hide each other."
-        tables.append(Table(caption, pd.DataFrame(columns), "importance.csv"))
+        tables.append(PageTable(caption, pd.DataFrame(columns), "importance.csv"))
     return tables
 
 

@@ -1,1 +1,1 @@
-"""AUC and error against dead-zone radius."""
+"""Folds and tuning."""

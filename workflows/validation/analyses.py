@@ -13,8 +13,8 @@ import xarray as xr
 from deadzone.storage.journal import Journal
 from deadzone.tasks.validation.folds import Pairs
 from deadzone.tasks.validation.uncertainty import PairDesign, auc_interval, difference_interval
-from deadzone.workflows.jobs import Job
-from deadzone.workflows.validation.auc import AucPlan, Contender
+from deadzone.workflows.engine.jobs import Job
+from deadzone.workflows.validation.auc import AucPlan, FoldModel
 
 SHUFFLES = 5
 
@@ -58,7 +58,7 @@ class Analyses:
         plan = self.plan
         pairs = plan.folds["lpo"]
         assert isinstance(pairs, Pairs)
-        return PairDesign(pairs, plan.deposits, plan.ground.points(plan.coords), plan.ground)
+        return PairDesign(pairs, plan.deposits, plan.ruler.points(plan.coords), plan.ruler)
 
     def _intervals(self, journal: Journal, confidence: float) -> dict[str, tuple]:
         plan = self.plan
@@ -117,7 +117,7 @@ class Analyses:
         for (name, layer), reduced in self._layers.items():
             model = self.plan.models[name]
             kept = np.delete(np.arange(model.X.shape[1]), model.layers[layer])
-            models[reduced] = Contender(model.candidates, getattr(model.X, "iloc", model.X)[:, kept])
+            models[reduced] = FoldModel(model.candidates, getattr(model.X, "iloc", model.X)[:, kept])
         return replace(self.plan, models=models, schemes=["lpo"])
 
     def _losses(self, journal: Journal, layers: list[str]) -> dict[str, tuple]:

@@ -11,12 +11,12 @@ import numpy as np
 import xarray as xr
 
 from deadzone.storage.journal import Journal
-from deadzone.tasks.geodesy import Ground, look_like_degrees
-from deadzone.tasks.learners.routes import choose_route
+from deadzone.tasks.geodesy import Ruler, look_like_degrees
+from deadzone.tasks.models.routes import choose_route
 from deadzone.tasks.validation.folds import Batches, Folds, Pairs
 from deadzone.tasks.validation.outcomes import Auc, averaged_auc, pair_auc, pair_outcomes, pooled_auc
 from deadzone.tasks.validation.zones import Sites
-from deadzone.workflows.jobs import Job
+from deadzone.workflows.engine.jobs import Job
 from deadzone.workflows.validation.fold_jobs import FoldJob, FoldSeries
 
 # The two k-fold schemes reduce the same fits.
@@ -25,7 +25,7 @@ FIGURES = [field.name for field in fields(Auc)]
 
 
 @dataclass(frozen=True)
-class Contender:
+class FoldModel:
     """A model as the folds see it."""
 
     candidates: Mapping[str, Any]  # its estimator; or several by their description, of which each fold chooses
@@ -35,10 +35,10 @@ class Contender:
 
 @dataclass(frozen=True, eq=False)
 class AucPlan:
-    models: Mapping[str, Contender]
+    models: Mapping[str, FoldModel]
     labels: np.ndarray
     coords: np.ndarray
-    ground: Ground
+    ruler: Ruler
     groups: np.ndarray | None
     radii: Sequence[float]
     schemes: Sequence[str]
@@ -56,7 +56,7 @@ class AucPlan:
     @cached_property
     def sites(self) -> Sites:
         held_together = self.deposits if self.hold_out_groups and self.groups is not None else None
-        return self.places or Sites.of(self.coords, self.ground, held_together)
+        return self.places or Sites.of(self.coords, self.ruler, held_together)
 
     @cached_property
     def folds(self) -> dict[str, Folds]:
@@ -140,7 +140,7 @@ class AucPlan:
                 ]
                 if lost:
                     notes.append(f"{name}, {scheme}: skipped {'; '.join(lost)}. The dead zones {cause} to train on.")
-        if notes and self.ground.crs is None and look_like_degrees(self.coords):
+        if notes and self.ruler.crs is None and look_like_degrees(self.coords):
             notes.insert(
                 0, 'The coordinates look like degrees, and so the radii are degrees. For metres, add crs="EPSG:4326".'
             )

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 
-from deadzone.workflows.figures import length_unit
-from deadzone.workflows.results import Results
 from deadzone.workflows.validation.auc import FIGURES
 
 FOOTNOTE = "* Some pairs were skipped. Clustered deposits go first, so do not quote these figures."
@@ -33,38 +30,5 @@ def csv_tables(dataset: xr.Dataset) -> dict[str, pd.DataFrame]:
     return tables
 
 
-def summary(dataset: xr.Dataset, confidence: float) -> Results:
-    """Tables with a row for each model and a column for each radius."""
-    tables = {}
-    for scheme in dataset["scheme"].values:
-        part = dataset.sel(scheme=scheme)
-        stars = np.where((part["pairs_skipped"] > 0) & (part["pairs_scored"] > 0), "*", "")
-        table = _by_radius(part, np.char.add(_text(part["auc"], 3), stars))
-        tables[f"AUC by dead-zone radius, {scheme}"] = table.assign(route=part["route"].values)
-        if scheme == "lpo":
-            ranges = np.char.add(np.char.add(_text(part["ci_low"], 2), "–"), _text(part["ci_high"], 2, missing=""))
-            tables[f"{100 * confidence:g}% intervals, lpo"] = _by_radius(
-                part, np.where(part["ci_low"].isnull(), "–", ranges)
-            )
-    if "control_auc" in dataset:
-        tables["Control: AUC with as many rows removed at random"] = _by_radius(
-            dataset, _text(dataset["control_auc"], 3)
-        )
-    if "chosen" in dataset:
-        searched = dataset.sel(model=(dataset["chosen"] != "").any("radius"))
-        tables["Settings chosen"] = _by_radius(searched, searched["chosen"].values)
-    for name in dataset["model"].values if "layer_loss" in dataset else ():
-        if (losses := dataset["layer_loss"].sel(model=name).dropna("layer", how="all")).size:
-            tables[f"AUC lost without each layer, {name}"] = _by_radius(losses, _text(losses, 3), "layer")
-    partial = ((dataset["pairs_skipped"] > 0) & (dataset["pairs_scored"] > 0)).any()
-    return Results(tables, [FOOTNOTE] * bool(partial), dataset=dataset)
-
-
-def _text(values: xr.DataArray, digits: int, missing: str = "–") -> np.ndarray:
-    return np.where(values.isnull(), missing, np.char.mod(f"%.{digits}f", values.values))
-
-
-def _by_radius(labelled: xr.Dataset | xr.DataArray, cells: np.ndarray, rows: str = "model") -> pd.DataFrame:
-    unit, size = length_unit(radii := labelled["radius"].values)
-    columns = {f"{radius / size:.10g} {unit}": column for radius, column in zip(radii, cells.T, strict=True)}
-    return pd.DataFrame({rows: labelled[rows].values, **columns})
+def has_partial_figures(dataset: xr.Dataset) -> bool:
+    return bool(((dataset["pairs_skipped"] > 0) & (dataset["pairs_scored"] > 0)).any())

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from deadzone.tasks.geodesy import Ground
+from deadzone.tasks.geodesy import Ruler
 from deadzone.tasks.learners.refit import Refit
 from deadzone.tasks.validation.folds import Batches
 from deadzone.tasks.validation.outcomes import mean_train_rows
 from deadzone.tasks.validation.zones import Sites
-from deadzone.workflows.executor import Executor
+from deadzone.workflows.engine.executor import Executor
 from deadzone.workflows.validation.fold_jobs import FoldSeries
 
 POINTS = 500
@@ -23,7 +23,7 @@ def error_curves(
     models: Mapping[str, tuple[Any, Any]],
     y: np.ndarray,
     coords: np.ndarray,
-    ground: Ground,
+    ruler: Ruler,
     radii: Sequence[float],
     executor: Executor,
     *,
@@ -40,7 +40,7 @@ def error_curves(
     """
     candidates = np.arange(len(y)) if test is None else np.flatnonzero(test)
     rows = np.random.default_rng(seed).permutation(candidates)[:points]
-    sites, targets = Sites.of(coords, ground, groups, train), np.asarray(y, dtype=float)
+    sites, targets = Sites.of(coords, ruler, groups, train), np.asarray(y, dtype=float)
     folds = [Batches.sharing_fits(rows, sites, radius) for radius in radii]
     series = [
         FoldSeries(name, "loo", [Refit(estimator, X, targets, seed)], sites, executor.folds_per_task)

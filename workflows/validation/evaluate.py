@@ -13,15 +13,15 @@ from sklearn.base import clone
 
 from deadzone.deploy.choice import choose_workers
 from deadzone.errors import InputError, suggestion
-from deadzone.tasks.geodesy import Ground, as_coordinates, look_like_degrees
-from deadzone.tasks.learners.catalogue import check_estimator
+from deadzone.tasks.geodesy import Ruler, look_like_degrees, places
 from deadzone.tasks.learners.scoring import settings_named
+from deadzone.tasks.models.building import check_estimator
 from deadzone.tasks.validation.arguments import as_groups, as_labels, as_radii, check_lengths, is_regression
 from deadzone.tasks.validation.search import Search
-from deadzone.workflows.executor import Executor
-from deadzone.workflows.progress import screen_reporter
+from deadzone.workflows.engine.executor import Executor
+from deadzone.workflows.engine.progress import screen_reporters
 from deadzone.workflows.validation.analyses import Analyses
-from deadzone.workflows.validation.auc import FOLDS_OF_SCHEME, AucPlan, Contender
+from deadzone.workflows.validation.auc import FOLDS_OF_SCHEME, AucPlan, FoldModel
 from deadzone.workflows.validation.errors import POINTS, error_curves
 
 if TYPE_CHECKING:
@@ -53,20 +53,61 @@ def evaluate(
 ) -> xr.Dataset:
     """How well do these models predict ground that is at least each radius away from all their training data?
 
-    `models` is a scikit-learn estimator, or a dict of them by name. `X` is used as given. `coords` has
-    the columns x and y: in `crs`, with radii in metres, or else planar and in the unit of the radii.
-    GeoPandas points bring their own CRS.
+    Parameters
+    ----------
+    models : estimator, Search, or a dict of them by name
+        Any of scikit-learn's kind. A `Search` is tuned inside the folds.
+    X : array or DataFrame
+        The features, used as given.
+    y : array
+        Two classes, or numbers for regression.
+    coords : array of shape (n, 2), or GeoPandas points
+        x and y of each row. Points bring their own CRS.
+    radii : list of float or str
+        Of the dead zones, such as `[0, "5 km"]`.
+    scheme : {"lpo", "loo", "kfold-pooled", "kfold-averaged"}, optional
+        By default leave-pair-out, and leave-one-out for regression.
+    pairs, folds, points : int
+        The most pairs; the k of k-fold; the rows that a regression holds out.
+    groups : array, optional
+        The deposit of each row.
+    hold_out_groups : bool
+        Whether a test row's whole group leaves the training set.
+    positive : optional
+        The positive class, unless the labels are 0/1, −1/1, true/false or yes/no.
+    crs : optional
+        Anything that pyproj takes. With one, lengths are metres on the ground; without, they are in the coordinates'
+        unit.
+    confidence : float or None
+        Of the intervals of leave-pair-out AUCs.
+    compare, control, importance : bool
+        Add paired differences between the models; the AUC with as many rows removed at random; the AUC lost without
+        each column.
+    seed : int
+        Of everything that is random.
+    client : dask.distributed.Client, optional
+        Without one, the work is done in this process.
+    progress : bool
+        Whether to show it.
 
-    With two classes in `y`, the result has `auc`, `pairs_scored`, `pairs_skipped` and `train_rows` by `model`
-    and `radius`. The `scheme` is "lpo" (the default, on at most `pairs` pairs), "loo", "kfold-pooled" or
-    "kfold-averaged" (with `folds` folds). With a numeric target it has `rmse` and `mae`, from `points` rows.
-    The coordinate `route` says which models took a fast path, and `attrs["notes"]` why folds were skipped.
+    Returns
+    -------
+    xarray.Dataset
+        By `model` and `radius`: `auc`, `ci_low`, `ci_high`, `pairs_scored`, `pairs_skipped` and `train_rows`; or
+        `rmse`
+        and `mae`. The coordinate `route` names each model's path, and `attrs["notes"]` says why folds were skipped.
 
-    Leave-pair-out AUCs get the interval `ci_low` to `ci_high`, unless `confidence` is None. `compare` adds
-    paired differences between the models, `control` the AUC with as many rows removed at random, and
-    `importance` the AUC lost without each column. A model that is a `Search` is tuned inside the folds.
-
-    The work is done in this process, unless a Dask `client` is given.
+    Examples
+    --------
+    >>> import numpy as np, deadzone
+    >>> random = np.random.default_rng(0)
+    >>> coords = random.uniform(0, 50_000, (200, 2))
+    >>> X = np.sin(coords / 8_000) + random.normal(0, 0.3, (200, 2))
+    >>> y = X.sum(axis=1) + random.normal(0, 0.5, 200) > 1
+    >>> from sklearn.linear_model import RidgeClassifier
+    >>> result = deadzone.evaluate(RidgeClassifier(), X, y, coords, radii=[0, "5 km"])
+    >>> bool(result["auc"].min() > 0.8)
+    True
     """
     named = dict(models) if isinstance(models, Mapping) else {type(models).__name__: models}
     features, distances = _as_features(X), as_radii(radii)
@@ -82,23 +123,23 @@ def evaluate(
         raise InputError('compare, control and importance need two classes and scheme="lpo". Leave them out.')
     if scheme is not None and scheme not in schemes:
         raise InputError(f"'{scheme}' is not a scheme for this y. {suggestion(str(scheme), schemes)}")
-    ground, codes = Ground.at(xy, crs), as_groups(groups)
+    ruler, codes = Ruler.at(xy, crs), as_groups(groups)
     connect = None if client is None else choose_workers(client=client)
-    with Executor(None, connect, [screen_reporter()] * progress) as executor:
+    with Executor(None, connect, screen_reporters(progress)) as executor:
         if regression:
             if not np.isfinite(targets := np.asarray(y, dtype=float)).all() or targets.ndim != 1:
                 raise InputError("y has missing values, or several columns. Give one number a sample.")
             chosen = {name: (estimator, features) for name, estimator in named.items()}
             held = codes if hold_out_groups else None
-            return error_curves(chosen, targets, xy, ground, distances, executor, seed=seed, points=points, groups=held)
+            return error_curves(chosen, targets, xy, ruler, distances, executor, seed=seed, points=points, groups=held)
         labels, classes = as_labels(y, positive)
         layers = {str(name): [at] for at, name in enumerate(getattr(features, "columns", range(features.shape[1])))}
         contenders = {
-            name: Contender({key: _weighted_by_code(each, classes) for key, each in options.items()}, features, layers)
+            name: FoldModel({key: _weighted_by_code(each, classes) for key, each in options.items()}, features, layers)
             for name, options in candidates.items()
         }
         plan = AucPlan(
-            contenders, labels, xy, ground, codes, distances, [scheme or "lpo"], pairs, folds, hold_out_groups, seed
+            contenders, labels, xy, ruler, codes, distances, [scheme or "lpo"], pairs, folds, hold_out_groups, seed
         )
         analyses = Analyses(plan, confidence, compare, control, importance)
         executor.run(analyses.jobs, "Validation")
@@ -119,11 +160,8 @@ def _candidates(name: str, model: Any, regression: bool) -> dict[str, Any]:
 
 
 def _places(coords: Any, crs: Any, radii: list[float]) -> tuple[np.ndarray, Any]:
-    if hasattr(coords, "get_coordinates"):
-        if not (coords.geom_type == "Point").all():
-            raise InputError("coords holds shapes that are not single points. Give each sample one point.")
-        return as_coordinates(coords.get_coordinates()), coords.crs if crs is None else crs
-    xy, named = as_coordinates(coords), str(getattr(coords, "columns", [""])[0]).casefold().startswith(("lon", "lng"))
+    named = str(getattr(coords, "columns", [""])[0]).casefold().startswith(("lon", "lng"))
+    xy, crs = places(coords, crs)
     if crs is None and named and look_like_degrees(xy) and radii[-1] > np.linalg.norm(np.ptp(xy, axis=0)):
         raise InputError(
             f'coords are degrees, and a radius of {radii[-1]:g} covers them all. For metres, add crs="EPSG:4326".'
@@ -133,6 +171,8 @@ def _places(coords: Any, crs: Any, radii: list[float]) -> tuple[np.ndarray, Any]
 
 def _as_features(X: Any) -> Any:
     features = X if hasattr(X, "iloc") else np.asarray(X)
+    if shapes := getattr(X, "active_geometry_name", None):
+        features = X.drop(columns=shapes)
     if features.ndim != 2 or 0 in features.shape:
         raise InputError(f"X has shape {features.shape}. Give a dense table: a row a sample, a column a feature.")
     return features

@@ -17,7 +17,7 @@ from deadzone.tasks.validation.folds import Folds, GroupedPairs, Pairs
 from deadzone.tasks.validation.outcomes import FoldScorer, skipped_records
 from deadzone.tasks.validation.search import Chooser, ChosenScorer
 from deadzone.tasks.validation.zones import Sites
-from deadzone.workflows.jobs import Job
+from deadzone.workflows.engine.jobs import Job
 
 # Raise this with any change to what a fold computes, so that journals of the old method are not reused.
 METHOD = 1
@@ -41,7 +41,9 @@ class FoldJob(Job):
 
     def describe(self, unit: int) -> str:
         rows = self.work.folds.tests(unit).tolist()
-        return f"{super().describe(unit)} (testing sample{'s' * (len(rows) > 1)} {first_few(rows)}, counted from 0)"
+        return (
+            f"{super().describe(unit)} (testing sample{'s' if len(rows) > 1 else ''} {first_few(rows)}, counted from 0)"
+        )
 
     def records(self, journal: Journal) -> np.ndarray:
         """Folds that are not done yet appear as skipped."""
@@ -83,7 +85,7 @@ class FoldSeries:
     def job(self, folds: Folds, radius: float, inner_routes: Sequence[Refit] = ()) -> FoldJob:
         key = content_key(self._key, vars(folds), radius)
         name = f"model '{self.model}', {self.scheme} at radius {radius:,.10g}"
-        family, search = f"{self.model} {self.scheme}", None
+        workload, search = f"{self.model} {self.scheme}", None
         work = FoldScorer(self.routes[0], folds, self.sites, radius)
         if len(self.routes) > 1:
             chooser = Chooser.of(inner_routes, folds, self.sites, radius)
@@ -93,7 +95,7 @@ class FoldSeries:
                 name=f"the search for {name}",
                 size=len(chooser.searches),
                 work=chooser,
-                family=f"{family} search",
+                workload=f"{workload} search",
             )
         one_by_one = isinstance(folds, Pairs) or folds.size == len(folds.order)
         return FoldJob(
@@ -105,12 +107,12 @@ class FoldSeries:
             summarise=self.summarise,
             grain=min(route.grain for route in self.routes) if one_by_one else 1,
             block=self.folds_per_task,
-            family=family,
+            workload=workload,
         )
 
     @cached_property
     def _key(self) -> str:
         route, sites = self.routes[0], self.sites
         models = [(each.name, each.reference) for each in self.routes]
-        places = sites.axes, sites.groups, sites.barred, sites.ground.spherical
+        places = sites.axes, sites.groups, sites.barred, sites.ruler.spherical
         return content_key(METHOD, models, route.X, route.y, route.seed, *places)

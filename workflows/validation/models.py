@@ -2,26 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property, partial
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from deadzone.errors import InputError, suggestion
+from deadzone.storage.keys import content_key
 from deadzone.tasks.decisions.radii import default_radii
 from deadzone.tasks.encoding import Encoding
-from deadzone.tasks.learners.catalogue import build_estimator, check_estimator
-from deadzone.tasks.learners.routes import choose_route
 from deadzone.tasks.learners.scoring import seeded
+from deadzone.tasks.models.building import build_estimator, check_estimator
+from deadzone.tasks.models.family import Family
+from deadzone.tasks.models.registry import family_named
+from deadzone.tasks.models.routes import choose_route
 from deadzone.tasks.validation.leaks import gives_label_away
-from deadzone.tasks.validation.search import best_candidate, combinations, describe
+from deadzone.tasks.validation.search import combinations, describe, inner_wins
 from deadzone.tasks.validation.zones import Sites
-from deadzone.workflows.samples import LabelledSamples
-from deadzone.workflows.study import Model, Study
-from deadzone.workflows.validation.auc import Contender
+from deadzone.workflows.engine.executor import Executor
+from deadzone.workflows.study.samples import LabelledSamples
+from deadzone.workflows.study.sections import Model, Study
+from deadzone.workflows.validation.auc import FoldModel
+from deadzone.workflows.validation.tuning import Trials, Tuning
 from deadzone.workflows.wording import length
 
 SLIGHT_RADIUS = 0.02  # of the usual distance to a deposit
@@ -29,14 +33,29 @@ SLIGHT_RADIUS = 0.02  # of the usual distance to a deposit
 
 @dataclass(frozen=True)
 class StudyModel:
+    settings: Model  # with its features
     candidates: dict[str, Any]  # unfitted and seeded; several, where params list values to search
     encoding: Encoding
-    choose: Callable[[], int] = int
+    chosen: int = 0
 
-    @cached_property
+    @property
     def estimator(self) -> Any:
         """The one to fit to all samples."""
-        return list(self.candidates.values())[self.choose() if len(self.candidates) > 1 else 0]
+        return list(self.candidates.values())[self.chosen]
+
+    @property
+    def family(self) -> Family:
+        return family_named(self.settings.type)
+
+    @property
+    def as_stored(self) -> dict[str, Any]:
+        chosen = combinations(_grid(self.settings))[self.chosen]
+        return self.settings.model_dump() | {"params": self.settings.params | {name: [chosen[name]] for name in chosen}}
+
+
+def ready_maps(study: Study) -> list[str]:
+    """The features that are a model's score as they are, and so no default feature of the others."""
+    return [name for model in study.models if not family_named(model.type).learns for name in model.features or ()]
 
 
 def check_models(study: Study, path: Path) -> None:
@@ -56,25 +75,45 @@ def study_models(samples: LabelledSamples, study: Study, path: Path) -> dict[str
         if not names:
             raise InputError(f"{place} has no features. Add columns of evidence to {samples.source}.")
         features = samples.columns[list(dict.fromkeys(names))]
-        encoding = Encoding.of(features, samples.standardize and model.type != "layer")
-        if model.type == "layer" and (len(names) != 1 or encoding.categories):
+        learns = family_named(model.type).learns
+        encoding = Encoding.of(features, samples.standardize and learns)
+        if not learns and (len(names) != 1 or encoding.categories):
             raise InputError(f'{place}: name the one numeric layer that is its score, as in features = ["expert"].')
-        candidates = _candidates(model, study, path)
-        models[model.name] = StudyModel(candidates, encoding, partial(_best, candidates, encoding, samples, study))
+        settings = model.model_copy(update={"features": list(encoding.names)})
+        models[model.name] = StudyModel(settings, _candidates(model, study, path), encoding)
     return models
+
+
+def tuned(
+    models: dict[str, StudyModel], samples: LabelledSamples, study: Study, executor: Executor
+) -> dict[str, StudyModel]:
+    """Each with the settings that the folds' own search chooses on all samples, at the middle radius."""
+    if not (searched := {name: model for name, model in models.items() if len(model.candidates) > 1}):
+        return models
+    radii, groups = study_radii(samples, study), samples.groups if study.validation.hold_out_groups else None
+    fold, jobs = (Sites.of(samples.coords, samples.ruler, groups), radii[len(radii) // 2]), {}
+    for name, model in searched.items():
+        X, candidates = model.encoding.matrix(samples.columns), list(model.candidates.values())
+        work = Trials([fold], partial(_losses, candidates, X, samples.labels, study.seed), np.sum)
+        key = content_key(candidates, X, samples.labels, samples.coords, groups, fold[1])
+        jobs[name] = Tuning.of(
+            name, key, work, {"candidate": tuple(range(len(candidates)))}, len(candidates), {}, study.seed
+        )
+    executor.run(list(jobs.values()), "Tuning")
+    return models | {name: replace(models[name], chosen=job.best(executor.journal)) for name, job in jobs.items()}
 
 
 def study_radii(samples: LabelledSamples, study: Study) -> list[float]:
     if study.validation.radii:
         return sorted(set(study.validation.radii))
     evidence = samples.columns[list(samples.features)].select_dtypes("number").to_numpy(float)
-    return default_radii(samples.coords, samples.ground, samples.labels, evidence)
+    return default_radii(samples.coords, samples.ruler, samples.labels, evidence)
 
 
 def check_radii(samples: LabelledSamples, study: Study) -> list[str]:
     """A remark on radii that seem to be meant as kilometres."""
     largest = max(study.validation.radii or [0])
-    usual = np.median(samples.ground.gaps(samples.coords[samples.labels], samples.coords[~samples.labels]))
+    usual = np.median(samples.ruler.gaps(samples.coords[samples.labels], samples.coords[~samples.labels]))
     if not 0 < largest < SLIGHT_RADIUS * usual:
         return []
     return [
@@ -83,10 +122,10 @@ def check_radii(samples: LabelledSamples, study: Study) -> list[str]:
     ]
 
 
-def coordinates_only(samples: LabelledSamples) -> Contender:
+def coordinates_only(samples: LabelledSamples) -> FoldModel:
     """What location alone earns: the share of deposits among the nearest samples."""
     estimator = build_estimator("knn", {"n_neighbors": _neighbours(len(samples.labels))})
-    return Contender({"": estimator}, samples.ground.points(samples.coords))
+    return FoldModel({"": estimator}, samples.ruler.points(samples.coords))
 
 
 def check_leaks(samples: LabelledSamples, study: Study, models: dict[str, StudyModel]) -> list[str]:
@@ -107,11 +146,14 @@ def check_leaks(samples: LabelledSamples, study: Study, models: dict[str, StudyM
     return remarks
 
 
+def _grid(model: Model) -> dict[str, list[Any]]:
+    return {name: values for name, values in model.params.items() if isinstance(values, list) and name != "steps"}
+
+
 def _candidates(model: Model, study: Study, path: Path) -> dict[str, Any]:
-    grid = {name: values for name, values in model.params.items() if isinstance(values, list) and name != "steps"}
     candidates = {}
     try:
-        for settings in combinations(grid):
+        for settings in combinations(_grid(model)):
             estimator = build_estimator(model.type, model.params | settings)
             check_estimator(estimator, classes=True)
             candidates[describe(settings)] = seeded(estimator, study.seed)
@@ -120,12 +162,15 @@ def _candidates(model: Model, study: Study, path: Path) -> dict[str, Any]:
     return candidates
 
 
-def _best(candidates: dict[str, Any], encoding: Encoding, samples: LabelledSamples, study: Study) -> int:
-    """The folds' own search, on all samples and at the middle radius."""
-    X, radii = encoding.matrix(samples.columns), study_radii(samples, study)
-    routes = [choose_route(estimator, X, samples.labels, study.seed) for estimator in candidates.values()]
-    sites = Sites.of(samples.coords, samples.ground, samples.groups if study.validation.hold_out_groups else None)
-    return best_candidate(routes, sites, radii[len(radii) // 2])
+def _losses(
+    candidates: list[Any],
+    X: np.ndarray,
+    labels: np.ndarray,
+    seed: int,
+    params: dict[str, Any],
+    fold: tuple[Sites, float],
+) -> tuple[np.ndarray, None]:
+    return -inner_wins([choose_route(candidates[params["candidate"]], X, labels, seed)], *fold), None
 
 
 def _neighbours(rows: int) -> int:

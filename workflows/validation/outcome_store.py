@@ -10,10 +10,8 @@ from deadzone.storage.exports import Streamed, write_zarr
 from deadzone.storage.journal import Journal
 from deadzone.tasks.validation.folds import Pairs
 from deadzone.tasks.validation.outcomes import SKIPPED
-from deadzone.workflows.samples import LabelledSamples
+from deadzone.workflows.study.samples import LabelledSamples
 from deadzone.workflows.validation.auc import AucPlan
-
-DETAIL = ("pair", "sample", "feature")  # the dimensions of all but the figures
 
 
 def write_outcomes(plan: AucPlan, samples: LabelledSamples, figures: xr.Dataset, journal: Journal, path: Path) -> None:
@@ -27,7 +25,7 @@ def write_outcomes(plan: AucPlan, samples: LabelledSamples, figures: xr.Dataset,
     numeric = samples.columns[list(used)].select_dtypes("number")
     if numeric.shape[1]:
         dataset["evidence"] = xr.DataArray(numeric.to_numpy(float), {"feature": list(numeric)}, ("sample", "feature"))
-    dataset.attrs.update(seed=plan.seed, crs=samples.ground.crs.to_wkt() if samples.ground.crs else "")
+    dataset.attrs.update(seed=plan.seed, crs=samples.ruler.crs.to_wkt() if samples.ruler.crs else "")
     streamed = {}
     for kind, folds in plan.folds.items():
         sizes, line = {"model": len(plan.models), "radius": len(plan.radii)}, partial(_line, plan, journal, kind)

@@ -8,7 +8,7 @@ from sklearn.base import clone
 
 from deadzone import InputError, MoranLGBMRegressor, MoranXGBRegressor
 from deadzone.tasks.boosting.neighbours import Weights, local_moran
-from deadzone.tasks.geodesy import Ground
+from deadzone.tasks.geodesy import Ruler
 
 LIBRARY = {
     MoranLGBMRegressor: lambda **settings: lightgbm.LGBMRegressor(verbose=-1, **settings),
@@ -35,7 +35,7 @@ def test_without_the_moran_term_it_is_the_librarys_model(Booster, survey):
 
 def test_the_moran_term_brings_local_moran_nearer_to_the_targets(Booster, survey):
     X, y = survey()
-    weights = Weights.of(X[["x", "y"]].to_numpy(), Ground(), 10)
+    weights = Weights.of(X[["x", "y"]].to_numpy(), Ruler(), 10)
     fits = [Booster(moran_weight=strength, max_depth=3, learning_rate=0.1, n_jobs=1).fit(X, y) for strength in (0, 2)]
     plain, moran = (np.mean((local_moran(fit.predict(X), weights) - local_moran(y, weights)) ** 2) for fit in fits)
     assert moran < 0.8 * plain

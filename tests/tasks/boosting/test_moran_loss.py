@@ -4,7 +4,7 @@ from scipy.spatial.distance import cdist
 
 from deadzone.tasks.boosting.moran_loss import MoranObjective
 from deadzone.tasks.boosting.neighbours import Weights, local_moran
-from deadzone.tasks.geodesy import Ground
+from deadzone.tasks.geodesy import Ruler
 
 N, K, STRENGTH = 40, 4, 0.7
 
@@ -37,7 +37,7 @@ def test_gradient_matches_finite_differences_and_hessian_its_formula(spread, los
         return weight @ ((values - y) ** 2 / 2 + STRENGTH * variance * moran)
 
     settings = {"n_neighbors": K, "moran_weight": STRENGTH, "weighted": weighted, "moran_loss": loss}
-    gradient, hessian = MoranObjective(y, weight, points, Ground(), **settings)(y, predicted)
+    gradient, hessian = MoranObjective(y, weight, points, Ruler(), **settings)(y, predicted)
     differences = [(total(predicted + step) - total(predicted - step)) / 2e-6 for step in np.eye(N) * 1e-6]
     np.testing.assert_allclose(gradient, differences, rtol=1e-4, atol=1e-4)
     z = predicted - predicted.mean()
@@ -49,14 +49,14 @@ def test_gradient_matches_finite_differences_and_hessian_its_formula(spread, los
 def test_local_moran_follows_its_definition():
     random = np.random.default_rng(1)
     points, values = random.random((N, 2)), random.normal(size=N)
-    found = local_moran(values, Weights.of(points, Ground(), K, weighted=True))
+    found = local_moran(values, Weights.of(points, Ruler(), K, weighted=True))
     np.testing.assert_allclose(found, local(values, dense_weights(points, True)))
 
 
 @pytest.mark.parametrize("copies", [2, 9])
 def test_points_at_one_place_are_neighbours_but_never_their_own(copies):
     points = np.repeat(np.random.default_rng(0).random((10, 2)), copies, axis=0)
-    W = Weights.of(points, Ground(), K, weighted=True).matrix().toarray()
+    W = Weights.of(points, Ruler(), K, weighted=True).matrix().toarray()
     assert not W.diagonal().any()
     np.testing.assert_allclose(W.sum(axis=1), 1)
     np.testing.assert_array_equal(points[W.argmax(axis=1)], points)

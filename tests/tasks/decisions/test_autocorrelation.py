@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 
 from deadzone.errors import InputError
 from deadzone.tasks.geodesy import EARTH_RADIUS
-from deadzone.workflows.report.api import suggest_radii, variograms
+from deadzone.workflows.prospectivity.api import suggest_radii, variograms
 
 
 def smooth_field(random, coords, sigma):

@@ -3,7 +3,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from deadzone.tasks.decisions.quotes import Contest, usable_radii
-from deadzone.tasks.geodesy import Ground
+from deadzone.tasks.geodesy import Ruler
 from deadzone.tasks.validation.folds import Pairs
 from deadzone.tasks.validation.uncertainty import PairDesign
 
@@ -17,7 +17,7 @@ def quotes(scores, complete=None, baseline=None):
     scores, pairs = np.array(scores), Pairs.of(LABELS, 10**6, 0)
     first, second = pairs.rows(0, pairs.size)
     outcomes = (scores[..., first] > scores[..., second]) * 1.0
-    design = PairDesign(pairs, np.arange(230), np.random.default_rng(1).uniform(0, 1e5, (230, 2)), Ground())
+    design = PairDesign(pairs, np.arange(230), np.random.default_rng(1).uniform(0, 1e5, (230, 2)), Ruler())
     complete = np.ones(scores.shape[:2], dtype=bool) if complete is None else np.array(complete)
     return Contest(design, lambda *at: outcomes[at], np.array([0, 1.0]), complete, baseline, 0.95).quotes(WEIGHTS)
 

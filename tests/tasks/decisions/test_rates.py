@@ -12,9 +12,9 @@ def test_the_rate_curve_of_fixed_scores_is_their_roc_curve():
     labels = np.arange(230) < 30
     scores = random.normal(size=230) + labels
     shares = search_shares(fitted_outcomes(scores, labels), np.arange(30), 30)
-    ground, found, _ = roc_curve(labels, scores, drop_intermediate=False)
-    tops = np.unique(ground)
-    assert found_within(shares, tops) == pytest.approx([found[ground == top].max() for top in tops])
+    ruler, found, _ = roc_curve(labels, scores, drop_intermediate=False)
+    tops = np.unique(ruler)
+    assert found_within(shares, tops) == pytest.approx([found[ruler == top].max() for top in tops])
 
 
 def test_ties_count_half():

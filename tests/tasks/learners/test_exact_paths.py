@@ -22,8 +22,8 @@ from sklearn.svm import LinearSVC
 from sklearn.utils import compute_sample_weight
 from xgboost import XGBClassifier
 
-from deadzone.tasks.learners import knn, ridge
-from deadzone.tasks.learners.routes import choose_route
+from deadzone.tasks.models import knn, ridge
+from deadzone.tasks.models.routes import choose_route
 
 pytestmark = pytest.mark.filterwarnings("ignore::scipy.linalg.LinAlgWarning", "ignore:.*(onverge|ine search)")
 SEEDS = st.integers(0, 10**6)

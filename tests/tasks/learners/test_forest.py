@@ -8,8 +8,8 @@ from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from deadzone.tasks.geodesy import Ground
-from deadzone.tasks.learners.routes import choose_route
+from deadzone.tasks.geodesy import Ruler
+from deadzone.tasks.models.routes import choose_route
 from deadzone.tasks.validation.zones import Block, Sites
 
 FORESTS = st.sampled_from([RandomForestClassifier, ExtraTreesClassifier])
@@ -19,7 +19,7 @@ def scores_without(model, case, held, tests, seed=0, against=None):
     """Scores of the test rows, or their leads over other rows, from the training set that lacks `held`."""
     route = choose_route(model, case.X, case.y, seed)
     assert route.name.startswith("fast")
-    zones = Sites.of(case.coords, Ground(), case.groups).zones(held, case.radius, np.array([0, len(held)]))
+    zones = Sites.of(case.coords, Ruler(), case.groups).zones(held, case.radius, np.array([0, len(held)]))
     zero = np.zeros(len(tests), dtype=int)
     return route.margins(Block(zones, tests, zero - 1 if against is None else against, zero, zero))
 

@@ -13,13 +13,13 @@ from sklearn.linear_model import LogisticRegression, RidgeClassifier
 import deadzone
 from deadzone.tasks import private_names
 from deadzone.tasks.encoding import Encoding
-from deadzone.tasks.learners.catalogue import CLASSIFIERS, build_estimator
-from deadzone.tasks.learners.routes import choose_route
-from deadzone.tasks.mapping.scorers import AnyModel, fit_scorer
+from deadzone.tasks.models.building import build_estimator
+from deadzone.tasks.models.registry import types
+from deadzone.tasks.models.routes import AnyModel, choose_route, fit_scorer
 
 X, Y, COORDS = belt()
 FRAME = pd.DataFrame(X, columns=list("abc"))
-TYPES = [name for name in CLASSIFIERS if name != "layer"]
+TYPES = [name for name in types(regression=False) if name != "layer"]
 
 
 def routes(estimator):

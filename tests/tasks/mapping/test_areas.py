@@ -28,5 +28,5 @@ def test_any_window_is_filled_as_gdal_fills_the_whole(seed):
 def test_polygons_that_meet_on_the_centres_leave_no_gap_and_no_overlap():
     corners = GRID.xy(*np.mgrid[0:70:10, 0:90:10].reshape(2, -1))
     triangles = shapely.get_parts(shapely.delaunay_triangles(shapely.multipoints(corners)))
-    counts = sum(Areas.of(triangles[[at]], GRID).cover(GRID.whole) for at in range(len(triangles)))
+    counts = sum(Areas.of(triangles[[at]], GRID).cover(GRID.full_window) for at in range(len(triangles)))
     assert counts.max() == 1 and counts[:60, 1:81].all()

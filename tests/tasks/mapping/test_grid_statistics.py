@@ -48,7 +48,7 @@ def test_percentiles_are_mid_ranks(ties):
 
 
 def test_percentiles_in_degrees_are_shares_of_the_ground():
-    latitudes = HEMISPHERE.centres(HEMISPHERE.whole)[..., 1].astype(np.float32)
+    latitudes = HEMISPHERE.centres(HEMISPHERE.full_window)[..., 1].astype(np.float32)
     spread = Distribution.of(
         HEMISPHERE, HEMISPHERE.windows(512, 512), lambda *window: latitudes[window], latitudes.size
     )

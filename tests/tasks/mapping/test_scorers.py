@@ -11,7 +11,7 @@ from xgboost import XGBClassifier
 
 from deadzone.tasks.encoding import Encoding
 from deadzone.tasks.learners.scoring import fit, score
-from deadzone.tasks.mapping.scorers import AnyModel, fit_scorer
+from deadzone.tasks.models.routes import AnyModel, fit_scorer
 
 
 def ground(rows, seed, codes, step):

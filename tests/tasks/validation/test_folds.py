@@ -7,7 +7,7 @@ from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_score
 
 import deadzone
-from deadzone.tasks.geodesy import Ground
+from deadzone.tasks.geodesy import Ruler
 from deadzone.tasks.validation.folds import Batches, Pairs
 from deadzone.tasks.validation.zones import Sites
 
@@ -63,7 +63,7 @@ def test_one_place_under_two_longitudes_leaves_together():
 def test_a_shared_fit_costs_each_point_little(radius):
     X, y, coords = belt(rows=1500)
     case, rows = Case(X, y, coords, None, radius), np.arange(200)
-    batches = Batches.sharing_fits(rows, Sites.of(coords, Ground()), radius)
+    batches = Batches.sharing_fits(rows, Sites.of(coords, Ruler()), radius)
     assert (batches.size < 150) == (radius < 9000)
     for fold in range(batches.size):
         alone = max(case.training_rows([row]).sum() for row in batches.tests(fold))

@@ -1,4 +1,3 @@
-import json
 import shutil
 import sys
 from importlib.util import find_spec
@@ -12,8 +11,10 @@ from sklearn.metrics import root_mean_squared_error
 
 import deadzone
 from deadzone import InputError
+from deadzone.storage.migration import open_stored
 from deadzone.workflows.regression.demo import write_demo
-from deadzone.workflows.regression.study import prepare
+from deadzone.workflows.running import prepare
+from deadzone.workflows.study.reading import WrittenStudy
 
 MODELS = """
 tuning = { trials = 14 }
@@ -62,7 +63,7 @@ def test_the_best_trial_is_the_final_model_and_pins_hold(finished):
     lowest = trials.groupby("model")["validation_rmse"].min()
     np.testing.assert_allclose(metrics.query("split == 'validation'").set_index("model")["rmse"][lowest.index], lowest)
     assert "n_estimators" not in trials
-    assert json.loads((finished / "models.json").read_text())["recipes"]["lightgbm"]["params"]["n_estimators"] == 30
+    assert open_stored(finished).models[0]["params"]["n_estimators"] == 30
     plain, moran = (trials.query("model == @name and trial < 10") for name in ("lightgbm", "mi-lightgbm"))
     np.testing.assert_array_equal(plain["learning_rate"], moran["learning_rate"])
 
@@ -129,12 +130,16 @@ def test_failed_trials_are_recorded_and_all_failing_says_why(tmp_path, write_stu
 def test_splits_keep_times_in_order_and_groups_whole(tmp_path, write_study, soil):
     dates = pd.Series(pd.date_range("2001-01-01", periods=80, freq="5D")).repeat(3).sample(frac=1, random_state=0)
     spelt = np.where(np.arange(240) % 2, dates.dt.strftime("%d/%m/%Y"), dates.dt.strftime("%b %d, %Y"))
-    parts = prepare(write_study(tmp_path, 'split = { time = "day" }', table=soil.assign(day=spelt))).found.parts
+    parts = prepare(
+        WrittenStudy.of(write_study(tmp_path, 'split = { time = "day" }', table=soil.assign(day=spelt)))
+    ).found.parts
     assert pd.Series(parts).value_counts().to_dict() == {"train": 144, "validation": 48, "test": 48}
     assert dates[parts == "train"].max() < dates[parts == "validation"].min()
     assert dates[parts == "validation"].max() < dates[parts == "test"].min()
     holes = np.arange(240) // 6
-    parts = prepare(write_study(tmp_path, samples='group = "hole"', table=soil.assign(hole=holes))).found.parts
+    parts = prepare(
+        WrittenStudy.of(write_study(tmp_path, samples='group = "hole"', table=soil.assign(hole=holes)))
+    ).found.parts
     assert (pd.Series(parts).groupby(holes).nunique() == 1).all()
 
 

@@ -13,7 +13,7 @@ from studies import TABLE_STUDY, belt_table, write_study
 
 import deadzone
 from deadzone import InputError
-from deadzone.workflows.report.api import missed_deposits, new_ground_auc, prediction_rates, quoted_auc
+from deadzone.workflows.prospectivity.api import missed_deposits, new_ground_auc, prediction_rates, quoted_auc
 
 MODEL = '=1+1<img src=x onerror="window.ran=1">$a$'
 FEATURE = "@</td><script>window.ran=1</script>"

@@ -8,7 +8,7 @@ from studies import TABLE_STUDY, write_study
 
 import deadzone
 from deadzone import Search, evaluate
-from deadzone.tasks.geodesy import Ground
+from deadzone.tasks.geodesy import Ruler
 from deadzone.tasks.validation import search, uncertainty
 from deadzone.tasks.validation.bitsets import unpack
 from deadzone.tasks.validation.folds import Batches, Pairs
@@ -18,7 +18,7 @@ from deadzone.tasks.validation.zones import Sites
 
 def design_and_outcomes(scores, labels, coords, units=None, most=10**6):
     pairs = Pairs.of(labels, most, seed=0)
-    design = PairDesign(pairs, np.arange(len(labels)) if units is None else units, coords, Ground())
+    design = PairDesign(pairs, np.arange(len(labels)) if units is None else units, coords, Ruler())
     return design, np.greater(*(scores[rows] for rows in pairs.rows(0, pairs.size))) * 1.0
 
 
@@ -102,9 +102,9 @@ def test_no_search_sees_a_row_that_its_fold_may_not(scheme, monkeypatch):
         "loo": Batches.single(np.arange(120)),
         "kfold-pooled": Batches.stratified(case.y, case.groups, 10, 0),
     }[scheme]
-    sites = Sites.of(coords, Ground(), case.groups)
+    sites = Sites.of(coords, Ruler(), case.groups)
     chooser = search.Chooser.of([], folds, sites, case.radius)
-    monkeypatch.setattr(search, "best_candidate", lambda routes, sites, radius: barred.append(sites.barred) or 0)
+    monkeypatch.setattr(search, "inner_wins", lambda routes, sites, radius: barred.append(sites.barred) or np.zeros(1))
     chooser(0, len(chooser.searches))
     for fold in range(folds.size):
         for number in chooser.searches_of(folds.block(fold, fold + 1, sites, case.radius)):

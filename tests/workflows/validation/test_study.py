@@ -9,7 +9,7 @@ from studies import TABLE_STUDY, belt_table, journalled, write_study
 
 import deadzone
 from deadzone import InputError
-from deadzone.tasks.learners.catalogue import CLASSIFIERS
+from deadzone.tasks.models.registry import types
 
 
 def test_the_files_agree_with_evaluate_and_with_each_other(tmp_path, client):
@@ -31,7 +31,7 @@ def test_every_type_runs(tmp_path, client):
     models = "".join(
         f'[[models]]\ntype = "{kind}"\nparams = {{ {small.get(kind, "")} }}\n'
         + 'features = ["a"]\n' * (kind == "layer")
-        for kind in list(CLASSIFIERS)[1:]
+        for kind in list(types(regression=False))[1:]
     )
     models += """[[models]]
         name = "piped"
@@ -40,7 +40,7 @@ def test_every_type_runs(tmp_path, client):
     """
     text = TABLE_STUDY.replace('[0, "5 km"]', "[0]").replace('["lpo", "loo"]', '["lpo", "kfold-pooled"]\npairs = 90')
     results = deadzone.run(write_study(tmp_path, models, text=text), tmp_path / "run", client=client)
-    assert results["auc"].sizes["model"] == len(CLASSIFIERS) + 1
+    assert results["auc"].sizes["model"] == len(types(regression=False)) + 1
     assert results["auc"].notnull().all() and results["auc"].min() > 0.5
 
 

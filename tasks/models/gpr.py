@@ -1,0 +1,6 @@
+"""Approximate Gaussian process regression, a baseline of the second paper."""
+
+from deadzone.tasks.models.family import Family
+
+ESTIMATOR = "deadzone.tasks.boosting.gaussian_process.GPRegressor"
+FAMILIES = [Family("gpr", ESTIMATOR, regression=True, extra=("torch", "gpytorch"), knows_place=True, by_epoch=True)]

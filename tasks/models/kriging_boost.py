@@ -1,0 +1,15 @@
+"""Kriging boost, which needs no tuning."""
+
+from deadzone.tasks.models.family import Family
+
+FAMILIES = [
+    Family(
+        "kriging-boost",
+        "deadzone.tasks.boosting.kriging_boost.KrigingBoostRegressor",
+        regression=True,
+        version=3,
+        fixed={"n_jobs": 1},
+        knows_place=True,
+        takes_time=True,
+    )
+]

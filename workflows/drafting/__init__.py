@@ -1,0 +1,1 @@
+"""`deadzone init`: from a folder of files to a commented study."""

@@ -1,0 +1,121 @@
+"""What each file of a project is probably for. `deadzone init` writes these guesses down for the user to check."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+
+from deadzone.errors import InputError
+from deadzone.storage.columns import Table
+from deadzone.storage.places import zone_column
+from deadzone.storage.rasters.raster import Raster
+from deadzone.storage.sentinels import look_like_limits
+from deadzone.storage.tables import layers_of, read_table
+from deadzone.storage.vectors import Features, features_of
+from deadzone.tasks.validation.leaks import looks_like_identifier
+from deadzone.workflows.drafting.lines import label_column
+from deadzone.workflows.evidence.codes import UNITS
+
+AXES = (("lon|long|longitude|lng", "lat|latitude"), ("east|easting", "north|northing"), ("x", "y"))
+DEPOSITS = re.compile(r"deposit|occurr|mines?(?![a-z])|prospect|showing|workings|minocc", re.I)
+BOUNDARY = re.compile(r"boundary|mask|^area$|aoi|study|extent|outline|tenement|licen[cs]e", re.I)
+MOST_UNITS = 200
+MOST_ASSAYS = 12
+WINDOWS_ENCODING = "cp1252"
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """One layer of a vector file, or a table of points."""
+
+    features: Features
+    keys: dict[str, str]  # that a study needs to read it
+    encoding: str | None = None  # a guess, where the file is not UTF-8
+
+    @property
+    def table(self) -> Table:
+        return self.features.table
+
+    @property
+    def title(self) -> str:
+        return self.keys.get("layer", self.table.path.stem)
+
+    @property
+    def dimension(self) -> int:
+        return int(shapely.get_dimensions(self.features.shapes).max())
+
+    @property
+    def named_as_deposits(self) -> bool:
+        return bool(DEPOSITS.search(self.title)) or "decimalLatitude" in self.table.names
+
+    @property
+    def is_boundary(self) -> bool:
+        return self.dimension == 2 and bool(BOUNDARY.search(self.title)) and len(self.features.shapes) < 50
+
+    def label(self) -> str | None:
+        return label_column(self.table) if self.dimension == 0 else None
+
+    def unit_column(self) -> str | None:
+        """For polygons that cover their area, as a geology map does, the column that names their units."""
+        shapes = self.features.shapes
+        if np.nansum(shapely.area(shapes)) < 0.5 * shapely.convex_hull(shapely.geometrycollections(shapes)).area:
+            return None
+        filled = {name: self.table.text(name, gaps=True) for name in self.table.names}
+        fitting = [
+            name for name, cells in filled.items() if 1 < cells.nunique() <= MOST_UNITS and cells.notna().mean() > 0.9
+        ]
+        return max(fitting, key=lambda name: (bool(UNITS.search(name)), not self.table.is_numeric(name)), default=None)
+
+    def doubts(self) -> dict[str, Any]:
+        """Keys that say how the file is probably meant."""
+        limits = {}
+        for name in self.table.names:
+            with suppress(InputError):
+                if name not in self.keys.values() and look_like_limits(self.table.numbers(name, gaps=True), name):
+                    limits[name] = "limits"
+        return ({"encoding": self.encoding} if self.encoding else {}) | ({"negatives": limits} if limits else {})
+
+    def assays(self) -> list[str]:
+        names = []
+        for name in self.table.names:
+            with suppress(InputError):
+                values = self.table.quantities(name, gaps=True)
+                measured = len(np.unique(values[~np.isnan(values)])) > 2 and not looks_like_identifier(name, values)
+                locates = name == zone_column(self.table) or any(_is_axis(name, axis) for pair in AXES for axis in pair)
+                if measured and not locates:
+                    names.append(name)
+        return names[:MOST_ASSAYS]
+
+
+def datasets(path: Path) -> Iterator[Dataset]:
+    layers: list[Any] = list(layers_of(path))
+    for layer in layers if len(layers) > 1 else [None]:
+        keys, encoding = {"path": str(path)} | ({"layer": layer} if layer else {}), None
+        if (table := read_table(path, layer=layer)).is_garbled:
+            table = read_table(path, layer=layer, encoding=(encoding := WINDOWS_ENCODING))
+        if not table.has_geometry:
+            pairs = (
+                [next((name for name in table.names if _is_axis(name, axis)), "") for axis in pair] for pair in AXES
+            )
+            if (found := next(filter(all, pairs), None)) is None:
+                if layer:
+                    continue
+                raise InputError("it has no columns named like x and y, lon and lat, or easting and northing")
+            keys |= dict(zip("xy", found, strict=True))
+        yield Dataset(features_of(table, keys.get("x"), keys.get("y")), keys, encoding)
+
+
+def looks_like_mask(raster: Raster) -> bool:
+    return bool(BOUNDARY.search(raster.name)) and raster.survey.lowest >= 0 and raster.survey.highest in (1, 255)
+
+
+def _is_axis(name: str, pattern: str) -> bool:
+    """As in `Longitude`, `EAST_MGA53`, `point_x` and `decimalLatitude`."""
+    return bool(re.search(rf"(?<![a-z])(?:decimal)?(?:{pattern})(?![a-z])", name, re.I))

@@ -1,0 +1,1 @@
+"""Jobs, and the one executor that runs them."""

@@ -1,0 +1,1 @@
+"""The stack of layers, and scoring it tile by tile."""

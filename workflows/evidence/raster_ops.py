@@ -1,0 +1,171 @@
+"""Layers derived from other layers."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from deadzone.errors import InputError, suggestion
+from deadzone.storage.rasters.store import Layer
+from deadzone.tasks.evidence import fuzzy
+from deadzone.tasks.evidence.arithmetic import Expression, logarithm
+from deadzone.tasks.evidence.distribution import Distribution, classes
+from deadzone.tasks.evidence.grid import Grid
+from deadzone.tasks.evidence.median import deviation_from_median
+from deadzone.tasks.evidence.neighbourhoods import Neighbourhood, check_even_scale, gradient, mean
+from deadzone.workflows.evidence.operation import Context, Number, Operation, Radius
+from deadzone.workflows.evidence.windows import TILE, WIDE_TILE, Recipe, cellwise
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Positive = Annotated[Number, Field(gt=0)]
+
+
+class Mean(Operation):
+    layer: str
+    radius: Radius
+    shape: Literal["circle", "square"] = "circle"
+
+    def recipe(self, context: Context) -> Recipe:
+        around = Neighbourhood.on(context.grid, self.radius, self.shape == "square")
+        if around.halo == (0, 0) and not context.preview:
+            raise InputError(f"a radius of {self.radius:g} m is less than one cell. Give metres, or text like '4 km'.")
+        return self._recipe(
+            context,
+            partial(self._statistic(), around),
+            [context.continuous(self.layer)],
+            halo=around.halo,
+            window=WIDE_TILE,
+        )
+
+    def _statistic(self) -> Any:
+        return mean
+
+
+class MedianDeviation(Mean):
+    def _statistic(self) -> Any:
+        return deviation_from_median
+
+
+class Gradient(Operation):
+    layer: str
+
+    def recipe(self, context: Context) -> Recipe:
+        check_even_scale(context.grid)
+        return self._recipe(context, gradient, [context.continuous(self.layer)], halo=(1, 1), window=WIDE_TILE)
+
+
+class Arithmetic(Operation):
+    expression: str
+
+    def recipe(self, context: Context) -> Recipe:
+        expression = Expression.parse(self.expression, {name: made.legend for name, made in context.earlier.items()})
+        return self._recipe(context, partial(cellwise, expression), [context.layer(name) for name in expression.layers])
+
+
+class Log(Operation):
+    layer: str
+    base: Annotated[Number, Field(gt=1)] | Literal["e"] = 10.0
+    offset: Number = 0.0
+
+    def recipe(self, context: Context) -> Recipe:
+        compute = partial(cellwise, partial(logarithm, np.e if self.base == "e" else self.base, self.offset))
+        return self._recipe(context, compute, [context.continuous(self.layer)], settle=self._refuse_zeros)
+
+    def _refuse_zeros(self, layer: Layer) -> dict[str, Any]:
+        if layer.lowest + self.offset <= 0:
+            raise InputError(
+                f"Layer '{self.name}': '{self.layer}' goes down to {layer.lowest:g}, which has no logarithm. "
+                f"Give an offset above {0 - layer.lowest:g}."
+            )
+        return {}
+
+
+class Classes(Operation):
+    layer: str
+    breaks: Annotated[list[Number], Field(min_length=1)] | None = None
+    count: Annotated[int, Field(ge=2, le=1000)] = 10
+    method: Literal["quantile", "equal"] = "quantile"
+
+    def recipe(self, context: Context) -> Recipe:
+        if self.breaks and (np.diff(self.breaks) <= 0).any():
+            raise InputError("its breaks do not rise. List them from the least to the greatest.")
+        settle = partial(self._breaks, context.grid)
+        return self._recipe(context, partial(cellwise, classes), [context.continuous(self.layer)], settle=settle)
+
+    def _breaks(self, grid: Grid, layer: Layer) -> dict[str, Any]:
+        shares = np.arange(1, self.count) / self.count
+        if self.breaks:
+            return {"breaks": self.breaks}
+        if self.method == "equal":
+            breaks = layer.lowest + shares * (layer.highest - layer.lowest)
+        else:
+            breaks = Distribution.of(grid, grid.windows(*TILE), layer.chunks.read, layer.cells).quantiles(shares)
+        return {"breaks": np.unique(breaks).tolist()}
+
+
+class Fuzzy(Operation):
+    layer: str
+    function: Literal["linear", "large", "small", "near", "categories"] = "linear"
+    zero: Number | None = None
+    one: Number | None = None
+    midpoint: Number | None = None
+    spread: Positive | None = None
+    memberships: dict[str, Share] | None = None
+    others: Share | None = None
+
+    def recipe(self, context: Context) -> Recipe:
+        own = {"linear": {"zero", "one"}, "categories": {"memberships", "others"}}.get(
+            self.function, {"midpoint", "spread"}
+        )
+        for key in sorted(self.model_fields_set):
+            if key not in {*own, "name", "op", "layer", "function"}:
+                raise InputError(f"the function '{self.function}' takes {' and '.join(sorted(own))}, and no {key}.")
+        if self.function == "categories":
+            compute = partial(fuzzy.by_category, self._by_code(context), self.others or 0.0)
+            return self._recipe(context, partial(cellwise, compute), [context.layer(self.layer)])
+        shape, inputs = getattr(fuzzy, self.function), [context.continuous(self.layer)]
+        if self.function == "linear":
+            return self._recipe(context, partial(cellwise, shape), inputs, settle=self._ends)
+        if self.midpoint is None or (self.midpoint <= 0 and self.function != "near"):
+            raise InputError(f"the function '{self.function}' needs a midpoint, above 0 unless it is 'near'. Add one.")
+        spread = self.spread or (0.1 if self.function == "near" else 5.0)
+        return self._recipe(context, partial(cellwise, partial(shape, midpoint=self.midpoint, spread=spread)), inputs)
+
+    def _ends(self, layer: Layer) -> dict[str, Any]:
+        zero, one = layer.lowest if self.zero is None else self.zero, layer.highest if self.one is None else self.one
+        if zero == one:
+            raise InputError(f"Layer '{self.name}': zero and one are both {zero:g}. Give two different values.")
+        return {"zero": zero, "one": one}
+
+    def _by_code(self, context: Context) -> dict[int, float]:
+        legend = context.layer(self.layer).legend
+        if legend is None or not self.memberships:
+            raise InputError("it needs a categorical layer, and memberships such as { granite = 0.2, basalt = 0.9 }.")
+        codes = {name: code for code, name in legend.items()}
+        codes = codes or {name: int(name) for name in self.memberships if name.removeprefix("-").isdecimal()}
+        for name in self.memberships:
+            if name not in codes:
+                raise InputError(f"'{self.layer}' has no category '{name}'. {suggestion(name, codes)}")
+        return {codes[name]: membership for name, membership in self.memberships.items()}
+
+
+class FuzzyOverlay(Operation):
+    layers: Annotated[list[str], Field(min_length=2)]
+    method: Literal["and", "or", "sum", "product", "gamma"]
+    gamma: Share = 0.9
+
+    def recipe(self, context: Context) -> Recipe:
+        compute = partial(cellwise, partial(fuzzy.overlay, self.method, self.gamma))
+        return self._recipe(context, compute, list(map(context.continuous, self.layers)), settle=self._refuse_others)
+
+    def _refuse_others(self, *layers: Layer) -> dict[str, Any]:
+        for name, layer in zip(self.layers, layers, strict=True):
+            if layer.lowest < 0 or layer.highest > 1:
+                raise InputError(
+                    f"Layer '{self.name}': '{name}' runs from {layer.lowest:g} to {layer.highest:g}, and memberships "
+                    'lie between 0 and 1. Pass it through op = "fuzzy" first.'
+                )
+        return {}

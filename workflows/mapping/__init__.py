@@ -1,1 +1,0 @@
-"""From GIS layers to a stack, samples, maps and targets."""

@@ -1,0 +1,1 @@
+"""Studies of two classes: samples, validation, maps and targets."""

@@ -1,0 +1,1 @@
+"""The parsed study, and the tables and vectors that it names."""
