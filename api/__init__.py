@@ -11,6 +11,7 @@ if TYPE_CHECKING:  # so that editors and type checkers see each signature
     from deadzone.tasks.boosting.kriging_boost import KrigingBoostRegressor as KrigingBoostRegressor
     from deadzone.tasks.boosting.moran_boosters import MoranLGBMRegressor as MoranLGBMRegressor
     from deadzone.tasks.boosting.moran_boosters import MoranXGBRegressor as MoranXGBRegressor
+    from deadzone.tasks.models.ensemble import EnsembleClassifier as EnsembleClassifier
     from deadzone.tasks.validation.search import Search as Search
     from deadzone.tasks.validation.splitters import DeadZoneKFold as DeadZoneKFold
     from deadzone.tasks.validation.splitters import LeaveOneOut as LeaveOneOut
@@ -51,6 +52,7 @@ _HOMES = {
     "open_run": "workflows.results",
     "status": "workflows.status",
     "evaluate": "workflows.validation.evaluate",
+    "EnsembleClassifier": "tasks.models.ensemble",
     "Search": "tasks.validation.search",
     "LeavePairOut": "tasks.validation.splitters",
     "LeaveOneOut": "tasks.validation.splitters",

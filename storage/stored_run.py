@@ -41,6 +41,8 @@ class StoredRun:
     samples: pd.DataFrame | None = None
     features: pd.DataFrame | None = None  # of each sample, raw; categories have dtype `category`
     layers: list[str] = field(default_factory=list)  # the features that come from the stack
+    partial: list[str] = field(default_factory=list)  # those of them that have gaps,
+    complete: list[str] = field(default_factory=list)  # which are filled by these
     models: list[dict[str, Any]] = field(default_factory=list)  # as in [[models]], with the settings that were chosen
     known: list[list[float]] = field(default_factory=list)  # points all over the known deposits
 
@@ -49,6 +51,7 @@ class StoredRun:
     targets: pd.DataFrame | None = None  # with their outlines in `geometry`
     trust: dict[str, Any] = field(default_factory=dict)  # figures on where predictions can be believed
     assessment: dict[str, xr.Dataset] = field(default_factory=dict)  # what the results come to
+    lead: str = ""  # the model that the findings speak of
     findings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 

@@ -21,6 +21,7 @@ class Encoding:
     names: tuple[str, ...]
     scales: dict[str, tuple[float, float]]  # mean and standard deviation
     categories: dict[str, np.ndarray]
+    as_frame: bool = False  # with a `category` column in place of indicators
 
     @classmethod
     def of(cls, features: pd.DataFrame, standardize: bool) -> Encoding:
@@ -37,11 +38,14 @@ class Encoding:
     @property
     def positions(self) -> dict[str, range]:
         """The columns of the matrix that each feature has."""
-        edges = np.cumsum([0, *(len(self.categories.get(name, [0])) for name in self.names)])
+        edges = np.cumsum([0, *(1 if self.as_frame else len(self.categories.get(name, [0])) for name in self.names)])
         return {name: range(edges[at], edges[at + 1]) for at, name in enumerate(self.names)}
 
-    def matrix(self, features: Any) -> np.ndarray:
+    def matrix(self, features: Any) -> Any:
         """Encode a frame, or a dict of arrays, whose columns are found by name."""
+        if self.as_frame:
+            given = {name: np.asarray(features[name]) for name in self.names}
+            return pd.DataFrame(given | {name: pd.Categorical(given[name]) for name in self.categories}, copy=False)
         columns = []
         for name in self.names:
             values = np.asarray(features[name])

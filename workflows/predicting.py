@@ -82,14 +82,16 @@ def predict(
         raise InputError(f"{run.path} keeps no samples to fit its models to. Give a study's run, or run it again.")
     if model is not None and model not in (names := [each["name"] for each in run.models]):
         raise InputError(f"The study has no model '{model}'. {suggestion(model, names)}")
-    run = replace(run, models=[each for each in run.models if model in (None, each["name"])])
+    members = [name for each in run.models if each["name"] == model for name in each.get("members") or ()]
+    run = replace(run, models=[each for each in run.models if model is None or each["name"] in (model, *members)])
     given = take_inventory(_sources(on))
     wants_maps = run.layers and target and (is_one_map(target) or not target.suffix)
 
     with explaining_a_full_disk(target), Executor(None, connect, screen_reporters(progress)) as executor:
         fitted = FittedRegressors.of(run, all_rows) if run.kind == "regression" else FittedClassifiers.of(run, executor)
+        predictors = [each for each in fitted.predictors if each.name not in members]
         if given.rasters or len(given.others) > 1 or wants_maps or isinstance(on, dict):
-            with new_area(run, given, target, fitted.predictors, executor) as area:
+            with new_area(run, given, target, predictors, executor) as area:
                 made = fitted.map(area, executor)
                 made.write(area.folder)
             return replace(results_of(made), path=target or made.path)
@@ -100,7 +102,7 @@ def predict(
             )
         if target and target.exists():
             raise InputError(f"{target} already exists. Remove it, or give another name.")
-        rows = predict_rows(run, (given.others or _sources(on))[0], fitted.predictors, executor)
+        rows = predict_rows(run, (given.others or _sources(on))[0], predictors, executor)
         if target:
             with atomic_write(target) as draft:
                 write_csv(rows.table, draft)

@@ -57,7 +57,7 @@ class Results(Summary):
         Parameters
         ----------
         model : str, optional
-            By default the study's first model that has a map.
+            By default the one that the findings speak of, or else the first that has a map.
         """
         from deadzone.storage.rasters.cog import map_file, open_map
 
@@ -67,7 +67,8 @@ class Results(Summary):
             )
         if model is not None and model not in self._run.maps:
             raise InputError(f"There is no map of '{model}'. {suggestion(model, self._run.maps)}")
-        return open_map(Path(self) if Path(self).is_file() else Path(self) / map_file(model or self._run.maps[0]))
+        model = model or (self._run.lead if self._run.lead in self._run.maps else self._run.maps[0])
+        return open_map(Path(self) if Path(self).is_file() else Path(self) / map_file(model))
 
     @property
     def targets(self) -> geopandas.GeoDataFrame:

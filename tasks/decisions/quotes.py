@@ -9,7 +9,7 @@ from functools import reduce
 import numpy as np
 
 from deadzone.tasks.decisions.reach import Reach
-from deadzone.tasks.validation.uncertainty import PairDesign, auc_interval, difference_interval
+from deadzone.tasks.validation.uncertainty import PairDesign, Scored, auc_interval
 
 CHANCE = 0.5
 GROUNDS = ("near", "new")
@@ -53,7 +53,8 @@ class Contest:
     outcome: Callable[[int, int], np.ndarray]  # of each pair, for a model and a radius by position
     radii: np.ndarray
     complete: np.ndarray  # by model and radius: no pair was skipped
-    baseline: int | None
+    baselines: np.ndarray  # by model, as is `learns`
+    learns: np.ndarray
     confidence: float
 
     def quotes(self, weights: np.ndarray) -> tuple[list[Quote], list[Quote]]:
@@ -66,24 +67,32 @@ class Contest:
     def _quotes(self, weights: np.ndarray) -> list[Quote]:
         """A model that skipped pairs at a radius with any weight gets no figure."""
         used, models = np.flatnonzero(weights > 0).tolist(), range(len(self.complete))
-        blends = {
-            model: reduce(np.add, (weights[at] * self.outcome(model, at) for at in used))
+        radius, level = float(np.sum(weights * self.radii)), 1 - self.confidence
+        scored = {
+            model: Scored(
+                self.design,
+                reduce(np.add, (weights[at] * self.outcome(model, at) for at in used)),
+                radius,
+                self.learns[model],
+            )
             for model in models
             if len(used) and self.complete[model, used].all()
         }
-        radius, level = float(np.sum(weights * self.radii)), 1 - self.confidence
-        spreads = {model: self.design.spread(blend, radius) for model, blend in blends.items()}
-        rivals = [model for model in blends if model != self.baseline]
-        best = max(rivals, key=lambda model: spreads[model].mean, default=None)
+        spreads = {model: each.spread for model, each in scored.items()}
+        rivals = [model for model in scored if not self.baselines[model]]
+        best, baseline = (
+            max(among, key=lambda model: spreads[model].mean, default=None)
+            for among in (rivals, [model for model in scored if self.baselines[model]])
+        )
         # Any model may come out ahead by luck: Bonferroni's bound covers them all.
         tries = max(len(rivals), 1)
 
         def lead(model: int | None, other: int | None, tests: int) -> tuple[float, float, bool]:
-            if model not in blends or other not in blends or model == other:
+            if model not in scored or other not in scored or model == other:
                 return np.nan, np.nan, False
-            spread = self.design.spread(blends[model] - blends[other], radius)
-            p = float(np.minimum(difference_interval(spread, self.confidence)[2] * max(tests, 1), 1))
-            return spread.mean, p, bool(spread.mean > 0 and p < level)
+            mean, _, _, p = scored[model].over(scored[other], self.confidence)
+            p = float(np.minimum(p * max(tests, 1), 1))
+            return mean, p, bool(mean > 0 and p < level)
 
         def limits(model: int) -> tuple[float, float, bool]:
             low, high = auc_interval(spreads[model], self.confidence)
@@ -93,10 +102,10 @@ class Contest:
             Quote(
                 spreads[model].mean,
                 *limits(model),
-                *lead(None if model == self.baseline else best, model, len(rivals) - 1),
-                *lead(model, self.baseline, len(rivals)),
+                *lead(best, model if model in rivals else None, len(rivals) - 1),
+                *lead(model if model in rivals else None, baseline, len(rivals)),
             )
-            if model in blends
+            if model in scored
             else Quote()
             for model in models
         ]

@@ -7,6 +7,7 @@ import numpy as np
 from deadzone.tasks.decisions.autocorrelation import Autocorrelation, extent
 from deadzone.tasks.decisions.reach import Reach
 from deadzone.tasks.geodesy import Ruler
+from deadzone.tasks.validation.camps import camps_of
 
 STEPS = 6
 GROUND_COVERED = 0.9
@@ -17,7 +18,7 @@ ROUND_NUMBERS = np.array([1, 1.5, 2, 3, 4, 5, 6, 8, 10])
 def default_radii(coords: np.ndarray, ruler: Ruler, labels: np.ndarray, features: np.ndarray) -> list[float]:
     """Round numbers from 0 to where most of the ground lies from a deposit, or the evidence's range if that is more.
 
-    They stop where a fold would starve: at the median distance between deposits, or a fifth of the extent.
+    They stop where a fold would starve: at the median distance between camps, or a fifth of the extent.
     """
     from scipy.spatial.distance import pdist
 
@@ -25,7 +26,8 @@ def default_radii(coords: np.ndarray, ruler: Ruler, labels: np.ndarray, features
     farthest = Reach.of(coords[~labels], coords[labels], ruler).quantile(GROUND_COVERED)
     alike = Autocorrelation.of(points[~labels], ruler, features[~labels]).usual_range
     probed = np.random.default_rng(0).permutation(points[labels])[:DEPOSITS_PROBED]
-    between = float(np.median(ruler.metres(pdist(probed)))) if len(probed) > 1 else 0.0
+    apart = pdist(probed)[pdist(camps_of(probed, points[~labels])[:, None]) > 0]
+    between = float(np.median(ruler.metres(apart))) if len(apart) else np.inf
     last = min(np.fmax(farthest, alike), between, extent(points, ruler) / 5)
     if not last > 0:
         return [0.0]

@@ -27,10 +27,14 @@ def cell_size(grid: Grid) -> tuple[float, float]:
     return float(widths[0]), float(heights[0])
 
 
+def area_of(grid: Grid) -> float:
+    return grid.size * math.prod(cell_size(grid))
+
+
 def shared_bounds(areas: Mapping[str, Grid], crs: str) -> Bounds:
     """The box in `crs` that these named areas share."""
     # From the smallest up: a world map has no outline in a local projection.
-    names = sorted(areas, key=lambda name: areas[name].size * math.prod(cell_size(areas[name])))
+    names = sorted(areas, key=lambda name: area_of(areas[name]))
     bounds = _outline(areas[names[0]], crs)
     for position, name in enumerate(names[1:], 1):
         so_far, area = footprint(crs, bounds), areas[name]

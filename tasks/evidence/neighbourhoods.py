@@ -65,12 +65,21 @@ def check_even_scale(grid: Grid) -> None:
 
 def mean(around: Neighbourhood, grid: Grid, window: Window, padded: np.ndarray) -> np.ndarray:
     """The mean of the cells that have values. A cell that has none keeps none."""
+    return np.where(np.isnan(around.inner(padded)), np.nan, _mean_of_known(around, grid, window, padded))
+
+
+def filled(around: Neighbourhood, grid: Grid, window: Window, padded: np.ndarray) -> np.ndarray:
+    """A cell that has no value gets the mean of those around it."""
+    return np.where(np.isnan(own := around.inner(padded)), _mean_of_known(around, grid, window, padded), own)
+
+
+def _mean_of_known(around: Neighbourhood, grid: Grid, window: Window, padded: np.ndarray) -> np.ndarray:
     spans, known = around.spans(grid, window[0]), ~np.isnan(padded)
     totals = _sums(np.where(known, padded, 0), spans, around.halo[1], np.zeros(1))
     if known.all():
         return totals / np.maximum(2 * spans + 1, 0).sum(axis=1, keepdims=True)
     counts = _sums(known, spans, around.halo[1], np.zeros(1, np.float32))  # exact: a neighbourhood has under 2²⁴ cells
-    return np.where(around.inner(known), totals / np.maximum(counts, 1), np.nan)
+    return np.where(counts > 0, totals / np.maximum(counts, 1), np.nan)
 
 
 @compiled

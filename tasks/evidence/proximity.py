@@ -16,13 +16,18 @@ NEAREST = -1.0
 
 def distance(rays: np.ndarray, areas: Areas | None, grid: Grid, window: Window) -> np.ndarray:
     """Metres from each cell's centre to the nearest segment; 0 inside the `areas`."""
-    metres = grid.ruler.metres(_sweep(_axes(grid, window), rays, NEAREST))
+    metres = grid.ruler.metres(_sweep(_axes(grid, window), rays, NEAREST, False))
     return np.where(areas.cover(window), 0, metres) if areas and len(areas.values) else metres
 
 
 def density(rays: np.ndarray, radius: float, grid: Grid, window: Window) -> np.ndarray:
     """Kilometres of line in each square kilometre of the circle around a cell's centre."""
-    return _sweep(_axes(grid, window), rays, grid.ruler.chord(radius)) * (1000 / (np.pi * radius**2))
+    return _sweep(_axes(grid, window), rays, grid.ruler.chord(radius), False) * (1000 / (np.pi * radius**2))
+
+
+def point_density(rays: np.ndarray, radius: float, grid: Grid, window: Window) -> np.ndarray:
+    """Points, as rays of no length, in each square kilometre of the circle around a cell's centre."""
+    return _sweep(_axes(grid, window), rays, grid.ruler.chord(radius), True) * (1e6 / (np.pi * radius**2))
 
 
 def as_rays(ends: np.ndarray) -> np.ndarray:
@@ -44,7 +49,7 @@ def _axes(grid: Grid, window: Window) -> np.ndarray:
 
 
 @compiled
-def _sweep(axes: np.ndarray, rays: np.ndarray, radius: float) -> np.ndarray:
+def _sweep(axes: np.ndarray, rays: np.ndarray, radius: float, counts: bool) -> np.ndarray:
     _, height, width = axes.shape
     large, middle, small = BLOCKS
     out, cells = np.empty((height, width)), np.empty((4, small * small))
@@ -58,7 +63,7 @@ def _sweep(axes: np.ndarray, rays: np.ndarray, radius: float) -> np.ndarray:
                     for row in range(upper, min(upper + middle, height), small):
                         for col in range(inner, min(inner + middle, width), small):
                             block = axes[:, row : row + small, col : col + small]
-                            _fill(block, _candidates(block, some, radius), radius, cells, out[row:, col:])
+                            _fill(block, _candidates(block, some, radius), radius, counts, cells, out[row:, col:])
     return out
 
 
@@ -89,7 +94,7 @@ def _candidates(block: np.ndarray, rays: np.ndarray, radius: float) -> np.ndarra
 
 
 @lean
-def _fill(block: np.ndarray, rays: np.ndarray, radius: float, cells: np.ndarray, out: np.ndarray) -> None:
+def _fill(block: np.ndarray, rays: np.ndarray, radius: float, counts: bool, cells: np.ndarray, out: np.ndarray) -> None:
     """The block's cells are laid in one line, so that each segment meets them all in SIMD."""
     (_, height, width), x, y, z, found = block.shape, cells[0], cells[1], cells[2], cells[3]
     for row in range(height):
@@ -102,6 +107,9 @@ def _fill(block: np.ndarray, rays: np.ndarray, radius: float, cells: np.ndarray,
         if radius == NEAREST:
             for at in range(height * width):
                 found[at] = min(found[at], _square(x[at], y[at], z[at], ray))
+        elif counts:
+            for at in range(height * width):
+                found[at] += _square(x[at], y[at], z[at], ray) <= radius * radius
         else:
             for at in range(height * width):
                 found[at] += _length_within(x[at], y[at], z[at], ray, radius)

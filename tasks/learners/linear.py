@@ -1,4 +1,4 @@
-"""Logistic regression and the linear SVM, as problems for `newton`."""
+"""Logistic regression and the linear SVM, as problems for `newton`, or for `quasi_newton` where the table is wide."""
 
 from __future__ import annotations
 
@@ -8,11 +8,15 @@ from typing import Any
 import numpy as np
 
 from deadzone.tasks.learners import newton
+from deadzone.tasks.learners.losses import Loss, leave_out
 from deadzone.tasks.learners.refit import FastPath, class_weights, has_plain_class_weights
 from deadzone.tasks.learners.simd import padded
+from deadzone.tasks.learners.wide_linear import WideLinear
 from deadzone.tasks.validation.zones import Block
 
-MOST_FEATURES = 200
+WIDE = 8  # columns, from which a step without a Hessian is the quicker
+COSTLY = 25
+MOST_FEATURES = 200  # for steps with one
 WORST_CONDITION = 1e9
 # Solved closely, so that a map shows the model that was scored.
 CONVERGED = {"class_weight": "balanced", "tol": 1e-8, "max_iter": 10_000}
@@ -33,6 +37,8 @@ class LinearPath(FastPath):
 
     @property
     def grain(self) -> int:
+        if self._wide:
+            return max(1, min(super().grain, 2**25 // self._wide.problem.columns.size))
         slow = 2**29 // (len(self.y) * (self.X.shape[1] + 8) ** 2) * 16
         return max(1, min(super().grain, slow)) if self._whitened else 1
 
@@ -41,6 +47,28 @@ class LinearPath(FastPath):
         return True
 
     def shortcut(self, block: Block) -> np.ndarray:
+        if self._wide is None:
+            return self._by_newton(block)
+        margins = self._wide.margins(block)
+        if (declined := np.isnan(margins)).any():
+            margins[declined] = self._by_newton(block[declined])
+        return margins
+
+    @cached_property
+    def _wide(self) -> WideLinear | None:
+        if self.scaled or self.X.shape[1] < WIDE:
+            return None
+        if not self.estimator.fit_intercept:
+            return WideLinear.of(self.X, self._loss, 0.0, penalised=True)
+        scaling = _intercept_scaling(self.estimator) if self.penalises_intercept else 1.0
+        return WideLinear.of(self.X, self._loss, scaling, self.penalises_intercept)
+
+    @cached_property
+    def _loss(self) -> Loss:
+        weights = class_weights(self.estimator.class_weight)
+        return Loss(self.y, _cost(self.estimator) * np.array(weights or (1.0, 1.0)), weights is None, self.hinge)
+
+    def _by_newton(self, block: Block) -> np.ndarray:
         if self._whitened is None:
             return np.full(len(block), np.nan)
         problem, whitened, optimum, tolerance = self._whitened
@@ -65,7 +93,7 @@ class LinearPath(FastPath):
             problem = self._problem(np.asarray(whitened), root @ inverse, inverse)
             tolerance = newton.CONVERGED + 1e-16 * condition
             weights, scratch = triangle @ optimum, newton.new_scratch(problem)
-            newton.leave_out(problem, np.zeros(1, dtype=np.uint64), scratch)
+            leave_out(self._loss, np.zeros(1, dtype=np.uint64), scratch.rows, scratch.costs)
             if np.isnan(newton.descend(problem, weights, np.empty(0), tolerance, scratch)):
                 return None
             newton.lowest_curvatures(problem, 0.0, scratch)
@@ -87,15 +115,11 @@ class LinearPath(FastPath):
         return np.column_stack([self.X - self.centre, np.ones(len(self.y))]), root
 
     def _problem(self, whitened: np.ndarray, root: np.ndarray, unwhiten: np.ndarray) -> newton.Problem:
-        weights = class_weights(self.estimator.class_weight)
         return newton.Problem(
             columns=padded(whitened.T * (2.0 * self.y - 1)),
             lengths=padded(np.linalg.norm(whitened, axis=1)),
             penalty=root.T @ root,
-            labels=self.y,
-            class_costs=_cost(self.estimator) * np.array(weights or (1.0, 1.0)),
-            balanced=weights is None,
-            hinge=self.hinge,
+            loss=self._loss,
             unwhiten=np.ascontiguousarray(unwhiten),
             centre=self.centre,
             intercept_penalty=self.penalises_intercept / _intercept_scaling(self.estimator) ** 2,

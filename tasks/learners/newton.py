@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from deadzone.tasks.compiled import compiled, lean
-from deadzone.tasks.learners.simd import LANES, decay, four_dots
-from deadzone.tasks.validation.bitsets import list_rows, unite
+from deadzone.tasks.learners.losses import Loss, differentiate, dot, dots, leave_out, multiply
+from deadzone.tasks.learners.simd import LANES
+from deadzone.tasks.validation.bitsets import unite
 
 MOST_STEPS = 200
 CONVERGED = 1e-11  # the distance to the optimum, in the Hessian's norm, as a share of the weights' length
@@ -23,10 +24,7 @@ class Problem(NamedTuple):
     columns: np.ndarray  # z, with a row for each unknown, padded with zeros for `four_dots`
     lengths: np.ndarray  # |z_k|
     penalty: np.ndarray  # P
-    labels: np.ndarray
-    class_costs: np.ndarray  # c for negatives and positives
-    balanced: bool  # c is then also multiplied by n / (2 n_class)
-    hinge: bool
+    loss: Loss
     unwhiten: np.ndarray  # gives the features' weights, and last the intercept at `centre`
     centre: np.ndarray
     intercept_penalty: float
@@ -56,42 +54,6 @@ def new_scratch(problem: Problem) -> Scratch:
 
 
 @lean
-def _dot(a: np.ndarray, b: np.ndarray) -> float:
-    total = 0.0
-    for k in range(len(a)):
-        total += a[k] * b[k]
-    return total
-
-
-@lean
-def _dots(vector: np.ndarray, columns: np.ndarray, count: int, products: np.ndarray) -> None:
-    """A vector's products with the first `count` columns, four at a time to read it less often."""
-    for start in range(0, count, 4):
-        i, j, k, m = start, min(start + 1, count - 1), min(start + 2, count - 1), min(start + 3, count - 1)
-        products[m], products[k], products[j], products[i] = four_dots(
-            vector, (columns[m], columns[k], columns[j], columns[i])
-        )
-
-
-@lean
-def leave_out(problem: Problem, excluded: np.ndarray, scratch: Scratch) -> None:
-    labels, costs = problem.labels, scratch.costs
-    left_out = scratch.rows[: list_rows(excluded, scratch.rows)]
-    low, high = problem.class_costs[0], problem.class_costs[1]
-    if problem.balanced:
-        rows, positives = len(labels) - len(left_out), 0
-        for row in range(len(labels)):
-            positives += labels[row]
-        for at in range(len(left_out)):
-            positives -= labels[left_out[at]]
-        low, high = low * rows / (2 * (rows - positives)), high * rows / (2 * positives)
-    for row in range(len(labels)):
-        costs[row] = high if labels[row] else low
-    for at in range(len(left_out)):
-        costs[left_out[at]] = 0.0
-
-
-@lean
 def _scale_penalty(problem: Problem, means: np.ndarray, variances: np.ndarray, scratch: Scratch) -> None:
     """After a scaler, the penalised weights are each feature's times its deviation, and the score at the mean."""
     unwhiten, penalty, at_mean = problem.unwhiten, problem.penalty, scratch.step
@@ -108,27 +70,11 @@ def _scale_penalty(problem: Problem, means: np.ndarray, variances: np.ndarray, s
 
 @lean
 def _differentiate(problem: Problem, weights: np.ndarray, scratch: Scratch) -> None:
-    margins, costs, slopes, curvatures = scratch.margins, scratch.costs, scratch.slopes, scratch.curvatures
-    last = len(weights) - 1
-    for row in range(len(margins)):
-        margins[row] = 0.0
-    for k in range(0, len(weights), 2):
-        one, other = problem.columns[k], problem.columns[min(k + 1, last)]
-        a, b = weights[k], weights[k + 1] if k < last else 0.0
-        for row in range(len(margins)):
-            margins[row] += a * one[row] + b * other[row]
-    if problem.hinge:
-        for row in range(len(margins)):
-            slopes[row] = -2 * costs[row] * max(1 - margins[row], 0.0)
-    else:
-        for row in range(len(margins)):
-            tail = decay(abs(margins[row]))
-            larger = 1 / (1 + tail)
-            slopes[row] = -costs[row] * larger * (tail if margins[row] > 0 else 1.0)
-            curvatures[row] = costs[row] * tail * larger * larger
-    _dots(slopes, problem.columns, len(weights), scratch.gradient)
+    multiply(problem.columns, weights, scratch.margins)
+    differentiate(problem.loss, scratch.costs, scratch.margins, scratch.slopes, scratch.curvatures)
+    dots(scratch.slopes, problem.columns, len(weights), scratch.gradient)
     for k in range(len(weights)):
-        scratch.gradient[k] += _dot(problem.penalty[k], weights)
+        scratch.gradient[k] += dot(problem.penalty[k], weights)
 
 
 @lean
@@ -139,7 +85,7 @@ def lowest_curvatures(problem: Problem, reach: float, scratch: Scratch) -> None:
     the logistic curvature falls by at most exp(−m) ≥ 1 − m.
     """
     lowest, lengths, margins, costs = scratch.slopes, problem.lengths, scratch.margins, scratch.costs
-    if problem.hinge:
+    if problem.loss.hinge:
         for row in range(len(lowest)):
             lowest[row] = 2 * costs[row] * (1 - margins[row] > reach * lengths[row])
     else:
@@ -177,7 +123,7 @@ def _factorise(problem: Problem, reach: float, scratch: Scratch) -> None:
         column = columns[i]
         for row in range(len(weighted)):
             weighted[row] = lowest[row] * column[row]
-        _dots(weighted, columns, i + 1, factor[i])
+        dots(weighted, columns, i + 1, factor[i])
         for j in range(i + 1):
             factor[i, j] += problem.penalty[i, j]
     _invert_root(factor, scratch.half_solved)
@@ -204,20 +150,20 @@ def _newton_step(scratch: Scratch) -> float:
     """Put −H⁻¹g in `step`, and give its length in H's norm."""
     factor, half_solved = scratch.factor, scratch.half_solved
     for i in range(len(factor)):
-        half_solved[i] = _dot(factor[i], scratch.gradient)
+        half_solved[i] = dot(factor[i], scratch.gradient)
     for j in range(len(factor)):
         total = 0.0
         for i in range(j, len(factor)):
             total -= factor[i, j] * half_solved[i]
         scratch.step[j] = total
-    return np.sqrt(_dot(half_solved, half_solved))
+    return np.sqrt(dot(half_solved, half_solved))
 
 
 @lean
 def _query_length(query: np.ndarray, factor: np.ndarray) -> float:
     total = 0.0
     for i in range(len(factor)):
-        total += _dot(factor[i], query) ** 2
+        total += dot(factor[i], query) ** 2
     return np.sqrt(total)
 
 
@@ -248,8 +194,8 @@ def _proved_gap(problem: Problem, weights: np.ndarray, query: np.ndarray, reach:
     """
     _factorise(problem, reach, scratch)
     radius = _newton_step(scratch) / 2
-    extent = np.sqrt(_dot(scratch.step, scratch.step)) / 2 + radius * _longest_axis(scratch.factor, scratch.half_solved)
-    centre = _dot(query, weights) + _dot(query, scratch.step) / 2
+    extent = np.sqrt(dot(scratch.step, scratch.step)) / 2 + radius * _longest_axis(scratch.factor, scratch.half_solved)
+    centre = dot(query, weights) + dot(query, scratch.step) / 2
     return centre if extent < reach and abs(centre) > 1.01 * radius * _query_length(query, scratch.factor) else 0.0
 
 
@@ -260,12 +206,12 @@ def descend(problem: Problem, weights: np.ndarray, query: np.ndarray, tolerance:
     With a query that is not empty, stop when its sign is proved; a gap lost in rounding is then NaN too.
     """
     step, gradient = scratch.step, scratch.gradient
-    query_norm, stretch = np.sqrt(_dot(query, query)), 1.0
+    query_norm, stretch = np.sqrt(dot(query, query)), 1.0
     _differentiate(problem, weights, scratch)
     for _ in range(MOST_STEPS):
-        rounding = tolerance * (1 + np.sqrt(_dot(weights, weights)))
-        distance = stretch * np.sqrt(_dot(gradient, gradient))
-        likely = _dot(query, weights) - _dot(query, gradient) / 2
+        rounding = tolerance * (1 + np.sqrt(dot(weights, weights)))
+        distance = stretch * np.sqrt(dot(gradient, gradient))
+        likely = dot(query, weights) - dot(query, gradient) / 2
         if len(query) and distance < 1 and abs(likely) > (0.7 * distance + 100 * rounding) * query_norm:
             gap = _proved_gap(problem, weights, query, 2.2 * distance + rounding, scratch)
             if gap:
@@ -277,13 +223,13 @@ def descend(problem: Problem, weights: np.ndarray, query: np.ndarray, tolerance:
         for k in range(len(weights)):
             weights[k] += step[k]
         if decrement < rounding:
-            gap = _dot(query, weights)
+            gap = dot(query, weights)
             return gap if abs(gap) >= 100 * rounding * _query_length(query, scratch.factor[: len(query)]) else np.nan
         stretch = max(1.0, _longest_axis(scratch.factor, scratch.half_solved) ** 2 / 1.5)
         share = 1.0
         for _ in range(40):  # shorten a step that ends far up the other side of the valley
             _differentiate(problem, weights, scratch)
-            rise = _dot(gradient, step) / decrement**2
+            rise = dot(gradient, step) / decrement**2
             if rise <= 0.1:
                 break
             shorter = share * min(max(1 / (1 + rise), 0.1), 0.5 if share < 1 else 0.9)
@@ -319,7 +265,7 @@ def margins(
         uses[second_zone[fold]] += 1
     for zone in range(len(zones)):
         if uses[zone] >= USES_THAT_REPAY_A_FIT and second[0] >= 0:
-            leave_out(problem, zones[zone], scratch)
+            leave_out(problem.loss, zones[zone], scratch.rows, scratch.costs)
             for k in range(unknowns):
                 weights[k] = optimum[k]
             if descend(problem, weights, query[:0], 1e-2, scratch) == 0:
@@ -328,7 +274,7 @@ def margins(
     for fold in range(len(first)):
         i, j, a, b = first[fold], second[fold], first_zone[fold], second_zone[fold]
         unite(zones[a], zones[b], excluded)
-        leave_out(problem, excluded, scratch)
+        leave_out(problem.loss, excluded, scratch.rows, scratch.costs)
         if len(moments):
             _scale_penalty(problem, moments[fold, 0], moments[fold, 1], scratch)
         for k in range(unknowns):
@@ -336,7 +282,7 @@ def margins(
             query[k] = whitened[i, k] - whitened[j, k] if j >= 0 else whitened[i, k]
         if j < 0:  # NaN carries over from a failure, and 0 from a success
             answers[fold] = descend(problem, weights, query[:0], tolerance, scratch)
-            answers[fold] += _dot(query, weights)
+            answers[fold] += dot(query, weights)
         else:
-            answers[fold] = descend(problem, weights, query, tolerance, scratch) if _dot(query, query) else 0.0
+            answers[fold] = descend(problem, weights, query, tolerance, scratch) if dot(query, query) else 0.0
     return answers

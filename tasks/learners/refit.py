@@ -69,8 +69,11 @@ class Refit:
         last = self._last_fit
         if last is None or not np.array_equal(last[0], excluded):
             rows = np.flatnonzero(~unpack(excluded, len(self.y)))
-            last = self._last_fit = excluded, self.train(rows, int(fold_seed(self.own_seed, excluded)) >> 33)
+            last = self._last_fit = excluded, self.train(rows, self.seed_of(excluded))
         return last[1]
+
+    def seed_of(self, excluded: np.ndarray) -> int:
+        return int(fold_seed(self.own_seed, excluded)) >> 33
 
     def train(self, rows: np.ndarray, random_state: int) -> Scorer:
         estimator = clone(self.reference).set_params(**dict.fromkeys(self._random_states, random_state))
@@ -127,6 +130,7 @@ class FastPath(Refit):
     assumed: ClassVar[Mapping[str, tuple[Any, ...]]] = {}
     # Whether it beats one fit when many rows share a training set, as in k-fold.
     serves_batches: ClassVar[bool] = False
+    takes_frames: ClassVar[bool] = False  # with categories and gaps, and so `X` as it is given
 
     @classmethod
     def accepts(cls, estimator: Any, rows: int) -> bool:

@@ -1,9 +1,12 @@
 """How any estimator is fitted, and what its score is."""
 
+from contextlib import AbstractContextManager
+from functools import cache
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from threadpoolctl import ThreadpoolController
 
 
 def fit(estimator: Any, X: Any, y: np.ndarray) -> Any:
@@ -20,6 +23,16 @@ def score(fitted: Any, X: Any) -> np.ndarray:
     else:
         scores = fitted.predict(X)
     return np.asarray(scores, dtype=float).reshape(X.shape[0])
+
+
+def one_blas_thread() -> AbstractContextManager[Any]:
+    """Small products are slower on more, and their last digits differ."""
+    return _blas().limit(limits=1, user_api="blas")
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController()
 
 
 def settings_named(estimator: Any, name: str) -> dict[str, Any]:

@@ -28,6 +28,7 @@ from deadzone.tasks.learners.nodes import (
 from deadzone.tasks.validation.bitsets import fold_seed, holds, scramble, unite
 
 FIXED, BALANCED, BALANCED_SUBSAMPLE = range(3)
+TWICE_THE_POSITIVES = -2.0
 WORDS_AT_A_TIME = 256
 KINDS = {best_cuts.Lists: best_cuts, random_cuts.Columns: random_cuts}
 Nodes = best_cuts.Lists | random_cuts.Columns
@@ -39,7 +40,7 @@ class Settings(NamedTuple):
     depth: int
     leaf: float  # below 1, a share of the training rows; likewise `split` and `draws`
     split: float
-    draws: float  # 0 for no bootstrap; -1 for as many as there are rows
+    draws: float  # 0 for no bootstrap; -1 for as many as there are rows; or TWICE_THE_POSITIVES
     weighting: int
     negative_weight: float
     positive_weight: float
@@ -194,6 +195,8 @@ def _forest(
         low, high = rows / (2 * (rows - positives)), rows / (2 * positives)
     mass = low * (rows - positives) + high * positives
     count = rows if settings.draws < 0 else int(settings.draws)
+    if settings.draws == TWICE_THE_POSITIVES:
+        count = 2 * positives
     if 0 < settings.draws < 1:
         count = max(int(settings.draws * (rows if settings.weighting != FIXED else mass)), 1)
     leaf = int(np.ceil(settings.leaf * rows) if settings.leaf < 1 else settings.leaf)

@@ -55,5 +55,10 @@ class Applicability:
         return np.where(unlike, -distances, distances)
 
 
+def least_unlike(signed: np.ndarray) -> np.ndarray:
+    """Of each cell's `signed` under several values for its gaps: a gap does not make ground unlike."""
+    return np.take_along_axis(signed, np.abs(signed).argmin(axis=0)[None], axis=0)[0]
+
+
 def _squares(first: np.ndarray, second: np.ndarray, caps: np.ndarray) -> np.ndarray:
     return np.asarray(sum(np.minimum((first[..., at] - second[..., at]) ** 2, cap) for at, cap in enumerate(caps)))

@@ -6,6 +6,8 @@ import numpy as np
 
 from deadzone.tasks.evidence.grid import Grid, Window
 
+EFFORT_SHARE = 0.8  # of a background, that is drawn from the sites where people looked
+
 
 def draw_background(
     grid: Grid,

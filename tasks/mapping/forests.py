@@ -17,39 +17,53 @@ from deadzone.tasks.validation.bitsets import ONE
 
 if TYPE_CHECKING:
     from deadzone.tasks.encoding import Encoding
-    from deadzone.tasks.mapping.tree_tables import Ensemble
+    from deadzone.tasks.mapping.tree_tables import FittedTrees
 
 LEAF = -1
+# A node sends left the values up to its threshold; or those and the gaps; or one category.
+GAPS_LEFT, EQUALITY = 1, 2
+
+
+@dataclass(frozen=True)
+class Trees:
+    links: np.ndarray  # [node, feature | left | right]; a leaf has the feature LEAF
+    kinds: np.ndarray
+    thresholds: np.ndarray
+    values: np.ndarray
+    roots: np.ndarray
+
+    def sums(self, X: np.ndarray) -> np.ndarray:
+        """Of each row's leaves."""
+        X = np.ascontiguousarray(X, self.thresholds.dtype)
+        kinds = self.kinds if np.isnan(X).any() else self.kinds & EQUALITY
+        return _sums(X, self.links, kinds, self.thresholds, self.values, self.roots)
 
 
 @dataclass(frozen=True)
 class ForestScorer:
     encoding: Encoding
-    links: np.ndarray  # [node, feature | left | right]; a leaf has the feature LEAF
-    thresholds: np.ndarray
-    values: np.ndarray
-    roots: np.ndarray
+    trees: Trees
     finish: Callable[[np.ndarray], np.ndarray]
 
     @classmethod
-    def of(cls, encoding: Encoding, ensemble: Ensemble) -> ForestScorer:
-        sizes = [len(tree.left) for tree in ensemble.trees]
+    def of(cls, encoding: Encoding, fitted: FittedTrees) -> ForestScorer:
+        sizes = [len(tree.left) for tree in fitted.trees]
         roots = np.cumsum(sizes) - sizes
-        feature, exact, left, right, values = map(np.concatenate, zip(*ensemble.trees, strict=True))
+        feature, exact, left, right, values, gaps_left = map(np.concatenate, zip(*fitted.trees, strict=True))
         offsets = np.repeat(roots, sizes)
         links = np.column_stack([np.where(left < 0, LEAF, feature), left + offsets, right + offsets]).astype(np.int32)
-        rounded: np.ndarray = exact.astype(ensemble.precision)
+        rounded: np.ndarray = exact.astype(fitted.precision)
         thresholds = np.where(rounded > exact, np.nextafter(rounded, -np.inf), rounded)
-        return cls(encoding, links, thresholds, values.astype(float), roots, ensemble.finish)
+        kinds = np.where(gaps_left, GAPS_LEFT, 0).astype(np.uint8)
+        return cls(encoding, Trees(links, kinds, thresholds, values.astype(float), roots), fitted.finish)
 
     def __call__(self, columns: Mapping[str, np.ndarray]) -> np.ndarray:
-        X = self.encoding.matrix(columns).astype(self.thresholds.dtype, copy=False)
-        return self.finish(_sums(X, self.links, self.thresholds, self.values, self.roots))
+        return self.finish(self.trees.sums(self.encoding.matrix(columns)))
 
 
 @compiled
 def _sums(
-    X: np.ndarray, links: np.ndarray, thresholds: np.ndarray, values: np.ndarray, roots: np.ndarray
+    X: np.ndarray, links: np.ndarray, kinds: np.ndarray, thresholds: np.ndarray, values: np.ndarray, roots: np.ndarray
 ) -> np.ndarray:
     """All trees go level by level in one queue, so no step waits for the last, and no turn is a branch."""
     sums, cells = np.zeros(len(X) + WORD), np.zeros(X.shape[1] * WORD, X.dtype)
@@ -67,6 +81,10 @@ def _sums(
             node, feature = nodes[head], links[nodes[head], 0]
             going = members[head] if feature != LEAF else np.uint64(0)
             left = going & at_most(cells, max(feature, 0), thresholds[node])
+            if kinds[node] == GAPS_LEFT:
+                left |= going & ~at_most(cells, max(feature, 0), np.inf)
+            elif kinds[node] == EQUALITY:
+                left &= ~at_most(cells, max(feature, 0), thresholds[node] - 0.5)
             nodes[end], members[end] = links[node, 1], left
             end += np.uint64(left != 0)
             nodes[end], members[end] = links[node, 2], going ^ left

@@ -47,6 +47,7 @@ class Family:
     name: str  # its `type` in a study
     estimator: str  # the import path of its class
     regression: bool = False
+    is_type: bool = True  # or else a study gets it in another way
     version: int = 1  # raise it when its results change
 
     defaults: Mapping[str, Any] = field(default_factory=dict)
@@ -55,12 +56,18 @@ class Family:
     further_settings: Callable[[], Collection[str]] = tuple  # that its signature does not show
     extra: tuple[str, ...] = ()  # the libraries that it needs, if they are optional
 
+    takes_frames: bool = False  # raw values and `category` columns, in place of standard scores and indicators
+    takes_sparse: bool = False  # and then fits the same model sooner, where most columns are indicators
+    balanced: bool = False  # its probabilities take the classes as equally common, whatever its settings
+    leads: bool = False  # the findings speak of it, unless another model is clearly better
+    costly_from: float = 0  # the columns from which its folds are dear, so that by default it gets fewer pairs
     learns: bool = True  # or else its one feature is its score, as it is
     knows_place: bool = False  # whether or not the coordinates are among its features
     takes_time: bool = False  # `fit` takes each row's time
 
     fast_path: type[FastPath] | None = None
     map_scorer: Callable[[Fit], Scorer | None] | None = None  # None for settings that it does not know
+    table: tuple[str, Callable[[Any], Any]] | None = None  # a file, and its lines from a fitted estimator
 
     space: Space = field(default_factory=dict)  # searched unless a study pins it
     first_trial: Mapping[str, Any] = field(default_factory=dict)

@@ -60,26 +60,29 @@ class Forest(FastPath):
 
     @cached_property
     def _settings(self) -> trees.Settings:
-        forest = self.estimator
-        weights = class_weights(forest.class_weight)
-        weighting = trees.FIXED if weights else trees.BALANCED
-        if forest.class_weight == "balanced_subsample" and forest.bootstrap:
-            weighting = trees.BALANCED_SUBSAMPLE
-        return trees.Settings(
-            int(forest.n_estimators),
-            _features_drawn(forest.max_features, self.X.shape[1]),
-            int(forest.max_depth or 2**31),
-            float(forest.min_samples_leaf),
-            float(forest.min_samples_split),
-            float(forest.max_samples or -1) if forest.bootstrap else 0.0,
-            weighting,
-            *(weights or (1.0, 1.0)),
-        )
+        return settings_of(self.estimator, self.X.shape[1])
 
 
 class ExtraTrees(Forest):
     name = "fast extra trees"
     cuts: ClassVar[ModuleType] = random_cuts
+
+
+def settings_of(forest: Any, features: int) -> trees.Settings:
+    weights = class_weights(forest.class_weight)
+    weighting = trees.FIXED if weights else trees.BALANCED
+    if forest.class_weight == "balanced_subsample" and forest.bootstrap:
+        weighting = trees.BALANCED_SUBSAMPLE
+    return trees.Settings(
+        int(forest.n_estimators),
+        _features_drawn(forest.max_features, features),
+        int(forest.max_depth or 2**31),
+        float(forest.min_samples_leaf),
+        float(forest.min_samples_split),
+        float(forest.max_samples or -1) if forest.bootstrap else 0.0,
+        weighting,
+        *(weights or (1.0, 1.0)),
+    )
 
 
 def _features_drawn(setting: Any, features: int) -> int:

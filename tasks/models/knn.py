@@ -290,4 +290,6 @@ def _map_scorer(fit: Fit) -> Scorer | None:
 
 
 ESTIMATOR = "sklearn.neighbors.KNeighborsClassifier"
-FAMILIES = [Family("knn", ESTIMATOR, defaults={"n_neighbors": 10}, fast_path=Knn, map_scorer=_map_scorer)]
+FAMILIES = [
+    Family("knn", ESTIMATOR, defaults={"n_neighbors": 10}, costly_from=np.inf, fast_path=Knn, map_scorer=_map_scorer)
+]

@@ -6,7 +6,7 @@ from typing import Any
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 
-from deadzone.tasks.learners.linear import CONVERGED, SHARED_SETTINGS, LinearPath
+from deadzone.tasks.learners.linear import CONVERGED, COSTLY, SHARED_SETTINGS, LinearPath
 from deadzone.tasks.mapping.linear import linear_scorer
 from deadzone.tasks.models.family import Family
 
@@ -42,6 +42,8 @@ FAMILIES = [
         "sklearn.linear_model.LogisticRegression",
         defaults=CONVERGED,
         complete=_penalty_as_installed,
+        takes_sparse=True,
+        costly_from=COSTLY,
         fast_path=Logistic,
         map_scorer=linear_scorer,
     )

@@ -9,6 +9,11 @@ from deadzone.errors import InputError, suggestion
 from deadzone.tasks.models.family import Family
 
 FILES = (
+    "ensemble",
+    "blend",
+    "balanced_forest",
+    "weights_of_evidence",
+    "nearest_deposit",
     "ridge",
     "logistic",
     "svm",
@@ -26,7 +31,7 @@ FAMILIES: list[Family] = [family for file in FILES for family in import_module(f
 
 
 def types(regression: bool) -> dict[str, Family]:
-    return {family.name: family for family in FAMILIES if family.regression == regression}
+    return {family.name: family for family in FAMILIES if family.is_type and family.regression == regression}
 
 
 def family_named(name: str, *, regression: bool = False) -> Family:
@@ -35,6 +40,8 @@ def family_named(name: str, *, regression: bool = False) -> Family:
         return known[name]
     if regression:
         raise InputError(f"'{name}' is not a regressor type. {suggestion(name, known)}")
+    if name in ("coordinates", "nearest-deposit"):
+        raise InputError(f"'{name}' is a baseline, which every study has. Take it out of [[models]].")
     if not name.replace(":", ".").rpartition(".")[0].strip("."):
         raise InputError(f"'{name}' is not a model type or an import path. {suggestion(name, known)}")
     return Family(name, name)
@@ -44,7 +51,7 @@ def family_of(estimator: Any) -> Family | None:
     """Of a classifier or its class, by exact type: a subclass may fit anything."""
     kind = estimator if isinstance(estimator, type) else type(estimator)
     library = kind.__module__.partition(".")[0]
-    for family in types(regression=False).values():
+    for family in (each for each in FAMILIES if not each.regression):
         if family.estimator.startswith(f"{library}.") and family.estimator.endswith(f".{kind.__qualname__}"):
             return family
     return None

@@ -79,7 +79,9 @@ class Ridge(FastPath):
         return terms, table, total
 
 
-FAMILIES = [Family("ridge", "sklearn.linear_model.RidgeClassifier", fast_path=Ridge, map_scorer=linear_scorer)]
+FAMILIES = [
+    Family("ridge", "sklearn.linear_model.RidgeClassifier", costly_from=50, fast_path=Ridge, map_scorer=linear_scorer)
+]
 
 
 @lean

@@ -5,7 +5,7 @@ from typing import Any
 
 from sklearn.base import clone
 
-from deadzone.tasks.learners.linear import CONVERGED, SHARED_SETTINGS, LinearPath
+from deadzone.tasks.learners.linear import CONVERGED, COSTLY, SHARED_SETTINGS, LinearPath
 from deadzone.tasks.mapping.linear import linear_scorer
 from deadzone.tasks.models.family import Family
 
@@ -20,4 +20,8 @@ class Svm(LinearPath):
         return clone(self.estimator).set_params(dual=False, tol=1e-10, max_iter=10_000)
 
 
-FAMILIES = [Family("svm", "sklearn.svm.LinearSVC", defaults=CONVERGED, fast_path=Svm, map_scorer=linear_scorer)]
+FAMILIES = [
+    Family(
+        "svm", "sklearn.svm.LinearSVC", defaults=CONVERGED, costly_from=COSTLY, fast_path=Svm, map_scorer=linear_scorer
+    )
+]

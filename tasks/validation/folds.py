@@ -11,6 +11,7 @@ from deadzone.errors import InputError
 from deadzone.tasks.validation.zones import Block, Sites
 
 SHARE_THAT_A_SHARED_FIT_MAY_LOSE = 0.02
+PAIRS_A_DEPOSIT, FEWEST_NEEDED, MOST_NEEDED = 100, 3000, 10_000
 MOST_PAIRS = 5_000_000  # the driver holds the outcomes of one model and radius
 
 
@@ -39,6 +40,27 @@ class Pairs:
     def rows(self, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
         return self._rows(np.arange(start, stop))
 
+    def part(self, size: int) -> Pairs:
+        """Some of them, in which the rows of each class still appear about equally often.
+
+        Each lap of the negatives takes evenly spaced folds, a little further on than the last lap's.
+        """
+        if size >= self.size:
+            return self
+        laps, places = np.divmod(np.arange(self.size), len(self.negatives))
+        turns = laps[-1] + 1
+        phases = (places * size * turns + laps * self.size) % (self.size * turns)
+        return PickedPairs.among(self, np.sort(np.argsort(phases, kind="stable")[:size]))
+
+    def by_group(self, groups: np.ndarray) -> Pairs:
+        """With those of the same two groups in a row: they often share a training set, and so a fit."""
+        first, second = self.rows(0, self.size)
+        return PickedPairs.among(self, np.lexsort([first, groups[second], groups[first]]))
+
+    def in_place(self, values: np.ndarray, blank: float) -> np.ndarray:
+        """A value for each of these pairs, laid out as one for each pair of the whole sample."""
+        return values
+
     def _rows(self, folds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         laps = folds // len(self.negatives)
         return (
@@ -60,18 +82,30 @@ class Pairs:
 
 
 @dataclass(frozen=True, eq=False)
-class GroupedPairs(Pairs):
-    """The same pairs, with those of the same two groups in a row: they often share a training set, and so a fit."""
+class PickedPairs(Pairs):
+    """Some pairs of a sample, in any order."""
 
-    numbers: np.ndarray  # of the pairs, in this order
+    sample: Pairs
+    numbers: np.ndarray
 
     @classmethod
-    def by(cls, groups: np.ndarray, pairs: Pairs) -> GroupedPairs:
-        first, second = pairs.rows(0, pairs.size)
-        return cls(pairs.positives, pairs.negatives, pairs.size, np.lexsort([first, groups[second], groups[first]]))
+    def among(cls, sample: Pairs, numbers: np.ndarray) -> PickedPairs:
+        if isinstance(sample, PickedPairs):
+            return cls.among(sample.sample, sample.numbers[numbers])
+        return cls(sample.positives, sample.negatives, len(numbers), sample, numbers)
 
-    def rows(self, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
-        return self._rows(self.numbers[start:stop])
+    def in_place(self, values: np.ndarray, blank: float) -> np.ndarray:
+        placed = np.full(self.sample.size, blank, values.dtype)
+        placed[self.numbers] = values
+        return placed
+
+    def _rows(self, folds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.sample._rows(self.numbers[folds])
+
+
+def pairs_needed(deposits: int) -> int:
+    """More would narrow an interval by under 1%: the deposits limit what is known, not the pairs."""
+    return min(max(PAIRS_A_DEPOSIT * deposits, FEWEST_NEEDED), MOST_NEEDED)
 
 
 @dataclass(frozen=True, eq=False)

@@ -76,12 +76,8 @@ def pair_auc(pairs: Pairs, records: np.ndarray, deposits: np.ndarray) -> Auc:
     count = int(np.count_nonzero(scored))
     if not count:
         return Auc(np.nan, 0, pairs.size, np.nan)
-    # Each positive's folds are one run. With fewer pairs than positives, some have none.
-    starts = -(-np.arange(len(pairs.positives) + 1) * pairs.size // len(pairs.positives))
-    paired = np.diff(starts) > 0
-    counts = np.add.reduceat(scored, starts[:-1][paired], dtype=np.int64)
-    halves = np.add.reduceat(records["halves"] * scored, starts[:-1][paired], dtype=np.int64)
-    auc = _mean_over_deposits(halves / 2, counts, deposits[pairs.positives[paired]])
+    owners = deposits[pairs.rows(0, pairs.size)[0]]
+    auc = _mean_over_deposits(records["halves"] * scored / 2, scored, owners)
     return Auc(auc, count, pairs.size - count, float(records["train_rows"].sum(where=scored, dtype=np.int64) / count))
 
 

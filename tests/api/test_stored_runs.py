@@ -41,7 +41,7 @@ def test_a_regression_run_predicts_as_it_did(stored, client):
 def test_its_study_runs_into_it_again_with_the_same_results(stored, client, study, figure):
     before = xr.open_zarr(stored / study / "results.zarr")[figure].load()
     again = deadzone.run(stored / f"{study}.toml", stored / study, client=client, progress=False)
-    np.testing.assert_allclose(again[figure], before, atol=1e-3)
+    np.testing.assert_allclose(again[figure].sel(model=before["model"]), before, atol=1e-3)
     assert (stored / study / "report.html").exists()
 
 
@@ -77,4 +77,4 @@ def test_an_unfinished_run_of_0_2_0_keeps_its_folds(later, client, capsys):
     pd.testing.assert_frame_equal(
         pd.read_csv(later / "table/auc.csv").head(2), before.head(2), atol=1e-9, check_like=True
     )
-    assert len(list((later / "table/journal").iterdir())) == 1
+    assert "2,688 folds (1,792 from earlier runs), done" in capsys.readouterr().err  # all but the second baseline's

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pytest
 from scipy.spatial.distance import cdist
 from sklearn.base import clone
 
@@ -10,7 +11,7 @@ from deadzone.tasks.geodesy import Ruler
 from deadzone.tasks.models.routes import choose_route
 from deadzone.tasks.validation.folds import Batches, Pairs
 from deadzone.tasks.validation.outcomes import PAIR_RECORD, ROW_RECORD, FoldScorer
-from deadzone.tasks.validation.zones import Sites
+from deadzone.tasks.validation.zones import Block, Sites
 
 
 @dataclass
@@ -79,3 +80,30 @@ def belt(rows=150, positives=15, seed=0):
     y = (random.permutation(rows) < positives).astype(int)
     coords = random.integers(0, 50, (rows, 2)) * 1000.0 + (400_000, 7_400_000)
     return random.normal(size=(rows, 3)).round(4) + y[:, None] * [1, 0.5, 0], y, coords
+
+
+def assert_same_folds(case, estimator, scorer, tolerance, fewest=2):
+    """A gap that is within the reference's own error may go either way, but an exact tie may not."""
+    for scheme in ("lpo", "loo"):
+        route, folds, records = case.ours(estimator, scheme)
+        assert route.name.startswith("fast")
+        for tests, (ours, train_rows) in zip(folds, records.tolist(), strict=True):
+            scores = case.refit(scorer, tests, fewest)
+            assert train_rows == case.training_rows(tests).sum()
+            if scores is None:
+                assert ours == -1 if scheme == "lpo" else np.isnan(ours)
+            elif scheme == "loo":
+                assert ours == pytest.approx(scores[0], abs=tolerance, rel=tolerance)
+            elif np.array_equal(*case.X[tests]) or (tolerance < 1e-11 and scores[0] == scores[1]):
+                assert ours == 1
+            elif abs(scores[0] - scores[1]) > tolerance * (1 + abs(scores).max()):
+                assert ours == 2 * (scores[0] > scores[1])
+
+
+def scores_without(model, case, held, tests, seed=0, against=None):
+    """Scores of the test rows, or their leads over other rows, from the training set that lacks `held`."""
+    route = choose_route(model, case.X, case.y, seed)
+    assert route.name.startswith("fast")
+    zones = Sites.of(case.coords, Ruler(), case.groups).zones(held, case.radius, np.array([0, len(held)]))
+    zero = np.zeros(len(tests), dtype=int)
+    return route.margins(Block(zones, tests, zero - 1 if against is None else against, zero, zero))

@@ -24,7 +24,7 @@ from deadzone.tasks.evidence.grid import as_crs, crs_label, crs_text
 from deadzone.tasks.evidence.shapes import single_parts, units_per_metre
 from deadzone.tasks.geodesy import look_like_degrees
 from deadzone.workflows.drafting.guesses import Dataset, datasets, looks_like_mask
-from deadzone.workflows.drafting.lines import CHECK, OPENING, as_text, as_toml, table_study
+from deadzone.workflows.drafting.lines import CHECK, OPENING, as_text, as_toml, equality, table_study
 from deadzone.workflows.evidence.codes import looks_categorical
 from deadzone.workflows.evidence.inventory import take_inventory
 from deadzone.workflows.evidence.mosaics import common_name, tile_groups
@@ -35,7 +35,6 @@ from deadzone.workflows.summary import Location
 
 CELLS_ACROSS = 1000
 BACKGROUND = 2000
-SAMPLES_TO_A_NEIGHBOUR = 20
 DOUBTS = {
     "encoding": "a guess, as the file is not UTF-8",
     "negatives": 'numbers such as -5 seem to mean "below 5". If they are measurements, write "values"',
@@ -43,18 +42,14 @@ DOUBTS = {
 ENDING = """
 [validation]
 # radii = [0, "2 km", "5 km", "10 km"]  # of the dead zones; by default they follow the data
-# pairs = 50_000  # fewer are quicker, and the intervals allow for it
 
 [[models]]
-type = "ridge"
+type = "ensemble"
 
 [[models]]
-type = "knn"
-params = {{ n_neighbors = {neighbours} }}
+type = "logistic"
 
-# Slower, and able to learn interactions. Others: logistic, svm, extra-trees, kernel-ridge, lightgbm, xgboost, layer.
-# [[models]]
-# type = "forest"
+# Others: weights-of-evidence, balanced-forest, ridge, svm, knn, forest, extra-trees, kernel-ridge, lightgbm, xgboost.
 
 [targets]
 top = 2  # percent of the ground
@@ -150,9 +145,7 @@ def _draft(paths: Sequence[Location]) -> str:
         *_derived_lines(evidence, {raster.name.casefold() for raster in rasters} | {*RESERVED, *mosaics}, usual),
         *_site_lines(sites, usual),
     ]
-    rows = len(sites.features.shapes) if _is_labelled(sites) else BACKGROUND
-    ending = ENDING.format(neighbours=max(rows // SAMPLES_TO_A_NEIGHBOUR, 1))
-    return as_text(lines) + ending
+    return as_text(lines) + ENDING
 
 
 def _sites(vectors: list[Dataset]) -> Dataset | None:
@@ -257,7 +250,14 @@ def _site_lines(sites: Dataset, usual: str) -> Iterator[str]:
         yield f"label = {as_toml(sites.label())}"
         return
     yield from ("", f"[occurrences]  # {CHECK} the known deposits", *_source_lines(sites, usual))
-    if columns := [name for name in sites.table.names if name not in (sites.keys.get("x"), sites.keys.get("y"))]:
+    if found := sites.commodities():
+        column, counts = found
+        yield f"# {CHECK} '{column}' holds {', '.join(f'{name} ({count})' for name, count in counts.head(12).items())}."
+        yield "# To map one of them, with the others showing where people looked, use these two lines:"
+        yield f"# where = {as_toml(equality(column, str(counts.index[0])))}"
+        keys = sites.keys | sites.doubts() | ({} if sites.features.crs else {"crs": _crs_of(sites, usual)})
+        yield f"# effort = {as_toml(keys)}"
+    elif columns := [name for name in sites.table.names if name not in (sites.keys.get("x"), sites.keys.get("y"))]:
         yield f"""# where = "Status = 'Mine'"  # a filter on the columns {", ".join(columns[:15])}"""
     yield '# footprint = "200 m"  # the radius of a deposit; by default it is one cell'
     yield f"background = {BACKGROUND}  # random cells that stand for ordinary ground"

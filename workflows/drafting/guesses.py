@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import shapely
 
 from deadzone.errors import InputError
@@ -22,11 +23,13 @@ from deadzone.storage.vectors import Features, features_of
 from deadzone.tasks.validation.leaks import looks_like_identifier
 from deadzone.workflows.drafting.lines import label_column
 from deadzone.workflows.evidence.codes import UNITS
+from deadzone.workflows.study.samples import MOST_CATEGORIES
 
 AXES = (("lon|long|longitude|lng", "lat|latitude"), ("east|easting", "north|northing"), ("x", "y"))
 DEPOSITS = re.compile(r"deposit|occurr|mines?(?![a-z])|prospect|showing|workings|minocc", re.I)
 BOUNDARY = re.compile(r"boundary|mask|^area$|aoi|study|extent|outline|tenement|licen[cs]e", re.I)
-MOST_UNITS = 200
+COMMODITY = re.compile(r"commod|comm_|^comm$|mineral(?!i[sz])|metal|substance|species|scientific|taxon", re.I)
+MOST_UNITS = MOST_CATEGORIES
 MOST_ASSAYS = 12
 WINDOWS_ENCODING = "cp1252"
 
@@ -72,6 +75,14 @@ class Dataset:
             name for name, cells in filled.items() if 1 < cells.nunique() <= MOST_UNITS and cells.notna().mean() > 0.9
         ]
         return max(fitting, key=lambda name: (bool(UNITS.search(name)), not self.table.is_numeric(name)), default=None)
+
+    def commodities(self) -> tuple[str, pd.Series] | None:
+        """The column that says what was found, if that is not always the same, and how often each was."""
+        named = [name for name in self.table.names if COMMODITY.search(name) and not self.table.is_numeric(name)]
+        counts = {name: self.table.text(name, gaps=True).value_counts() for name in named}
+        varied = [name for name in named if len(counts[name]) > 1 and counts[name].iloc[0] > 1]
+        column = max(varied, key=lambda name: (counts[name].sum(), -len(counts[name])), default=None)
+        return None if column is None else (column, counts[column])
 
     def doubts(self) -> dict[str, Any]:
         """Keys that say how the file is probably meant."""

@@ -27,6 +27,12 @@ def as_toml(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
+def equality(column: str, value: str) -> str:
+    """A filter, as `where` takes it."""
+    name = column if column.isidentifier() else '"{}"'.format(column.replace('"', '""'))
+    return "{} = '{}'".format(name, value.replace("'", "''"))
+
+
 def label_column(table: Table) -> str | None:
     """The first column of true and false."""
     for name in table.names:

@@ -48,9 +48,17 @@ Reporter = Callable[[Progress], None]
 
 
 def duration(seconds: float) -> str:
-    if seconds < 100:
+    if seconds < 240:
         return f"{max(seconds, 1):.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
+
+
+def expected_time(shared: float, alone: float) -> str:
+    """From the seconds on one core of the work that workers share, and of the rest."""
+    from dask.system import CPU_COUNT
+
+    cores = "one core" if CPU_COUNT == 1 else f"{CPU_COUNT} cores"
+    return f"Expected time on this machine's {cores}: about {duration(alone + shared / CPU_COUNT)}."
 
 
 def screen_reporters(wanted: bool) -> list[Reporter]:

@@ -15,7 +15,7 @@ from deadzone.tasks.evidence.arithmetic import Expression, logarithm
 from deadzone.tasks.evidence.distribution import Distribution, classes
 from deadzone.tasks.evidence.grid import Grid
 from deadzone.tasks.evidence.median import deviation_from_median
-from deadzone.tasks.evidence.neighbourhoods import Neighbourhood, check_even_scale, gradient, mean
+from deadzone.tasks.evidence.neighbourhoods import Neighbourhood, check_even_scale, filled, gradient, mean
 from deadzone.workflows.evidence.operation import Context, Number, Operation, Radius
 from deadzone.workflows.evidence.windows import TILE, WIDE_TILE, Recipe, cellwise
 
@@ -81,6 +81,48 @@ class Log(Operation):
                 f"Give an offset above {0 - layer.lowest:g}."
             )
         return {}
+
+
+class Fill(Operation):
+    layer: str
+    value: Number | str | None = None  # by default the median
+    using: str | None = None
+    radius: Radius | None = None
+
+    def recipe(self, context: Context) -> Recipe:
+        if len({"value", "using", "radius"} & {key for key, given in self if given is not None}) > 1:
+            raise InputError("it fills with a `value`, `using` another layer, or from a `radius`. Give one of them.")
+        if self.radius:
+            around, inputs = Neighbourhood.on(context.grid, self.radius), [context.continuous(self.layer)]
+            return self._recipe(context, partial(filled, around), inputs, halo=around.halo, window=WIDE_TILE)
+        if self.using:
+            inputs = [context.continuous(self.layer), context.continuous(self.using)]
+            return self._recipe(context, partial(cellwise, _or_else), inputs)
+        layer = context.layer(self.layer)
+        if layer.legend is None:
+            if isinstance(self.value, str) and self.value != "median":
+                raise InputError(f"its value is '{self.value}'. Give a number, or \"median\".")
+            return self._recipe(
+                context, partial(cellwise, _or_else), [layer], settle=partial(self._value, context.grid)
+            )
+        codes = {name: code for code, name in layer.legend.items()}
+        if self.value is None or isinstance(self.value, str) != bool(codes):
+            raise InputError(
+                f"'{self.layer}' holds categories. Give the {'name' if codes else 'code'} of one as `value`."
+            )
+        code = codes.get(self.value, max(codes.values()) + 1) if isinstance(self.value, str) else self.value
+        legend = layer.legend | {int(code): str(self.value)} if codes else {}
+        return self._recipe(context, partial(cellwise, partial(_or_else, value=code)), [layer], legend=legend)
+
+    def _value(self, grid: Grid, layer: Layer) -> dict[str, Any]:
+        if isinstance(self.value, float):
+            return {"value": self.value}
+        spread = Distribution.of(grid, grid.windows(*TILE), layer.chunks.read, layer.cells)
+        return {"value": float(spread.quantiles(np.array([0.5]))[0])}
+
+
+def _or_else(values: np.ndarray, value: Any) -> np.ndarray:
+    return np.where(np.isnan(values), value, values)
 
 
 class Classes(Operation):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -41,6 +41,7 @@ class Predictor:
     columns: tuple[str, ...]
     function: Function
     with_interval: Function | None = None  # gives the values, then their low and high ends, as rows; it takes gaps
+    partial_layers: tuple[str, ...] = ()  # in which `function` takes gaps
 
     def job(self, rows: pd.DataFrame) -> Job:
         own = rows[list(self.columns)]
@@ -55,12 +56,15 @@ class Predictor:
         function = partial(
             _at_own_coordinates, self.function, axes, grid.crs, grid.crs if crs == "local" else crs_text(crs)
         )
-        return Predictor(self.name, content_key(self.key, grid.identity), columns, function)
+        key = content_key(self.key, grid.identity)
+        return replace(self, key=key, columns=columns, function=function, with_interval=None)
 
     def _predict(self, rows: pd.DataFrame, start: int, stop: int) -> bytes:
         if self.with_interval:
             return self.with_interval(dict(rows.items())).astype("<f8").tobytes()
-        values, complete = np.full(len(rows), np.nan), rows.notna().all(axis=1).to_numpy()
+        known = rows.notna()
+        complete = (known.drop(columns=list(self.partial_layers)).all(axis=1) & known.any(axis=1)).to_numpy()
+        values = np.full(len(rows), np.nan)
         if complete.any():
             values[complete] = in_parts(self.function, {name: np.asarray(own[complete]) for name, own in rows.items()})
         return values.astype("<f8").tobytes()

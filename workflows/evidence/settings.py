@@ -47,12 +47,14 @@ OPERATIONS: dict[str, type[Operation]] = {
     "distance": vector_ops.Distance,
     "contact-distance": vector_ops.ContactDistance,
     "line-density": vector_ops.LineDensity,
+    "point-density": vector_ops.PointDensity,
     "categories": vector_ops.Categories,
     "idw": vector_ops.Idw,
     "median-deviation": raster_ops.MedianDeviation,
     "mean": raster_ops.Mean,
     "gradient": raster_ops.Gradient,
     "arithmetic": raster_ops.Arithmetic,
+    "fill": raster_ops.Fill,
     "log": raster_ops.Log,
     "classes": raster_ops.Classes,
     "fuzzy": raster_ops.Fuzzy,
@@ -83,11 +85,14 @@ def _source(given: Any) -> Any:
     return given if isinstance(given, dict) else {"path": given}
 
 
+SourceOrPath = Annotated[Source, BeforeValidator(_source)]
+
+
 class GridSettings(Section):
     crs: str | int | None = None
     resolution: Annotated[Resolution, PlainValidator(_resolution)] | None = None
     like: StudyPath | None = None
-    boundary: Annotated[Source, BeforeValidator(_source)] | None = None
+    boundary: SourceOrPath | None = None
 
     @model_validator(mode="after")
     def _like_alone(self) -> GridSettings:
@@ -100,6 +105,7 @@ class Evidence(Section):
     layers: Grids = Field(default=[])
     categorical: Names = Field(default=[])
     exclude: Names = Field(default=[])
+    partial: Names | None = None  # by default, found from their coverage
     crs: str | int | dict[str, str | int] | None = None
     nodata: dict[str, Annotated[list[float], BeforeValidator(_listed)]] = Field(default={})
     grid: GridSettings = GridSettings()

@@ -45,6 +45,11 @@ class Stack:
     def mask(self) -> Layer:
         return self.layers[MASK]
 
+    @property
+    def partial(self) -> list[str]:
+        """The features that may lack a value on valid ground."""
+        return list(self.mask.from_data.get("partial", ()))
+
     def cells(self, xy: np.ndarray, crs: Any = None) -> tuple[np.ndarray, np.ndarray]:
         """The row and column under points in `crs`, by default the grid's own."""
         return self.grid.cells(self.grid.adopt(xy, self.grid.crs if crs is None else crs_text(crs)))

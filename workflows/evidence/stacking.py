@@ -21,6 +21,7 @@ from deadzone.tasks.evidence.alignment import align
 from deadzone.tasks.evidence.areas import Areas
 from deadzone.tasks.evidence.grid import Grid, Window, check_datum, reproject
 from deadzone.tasks.evidence.masks import valid_ground
+from deadzone.workflows.evidence.coverage import Places, measure_gaps
 from deadzone.workflows.evidence.gridding import choose_grid
 from deadzone.workflows.evidence.operation import METHOD, Context
 from deadzone.workflows.evidence.settings import Evidence, Mosaic
@@ -59,7 +60,9 @@ class StackPlan:
     recipes: dict[str, Recipe]  # in an order that can be built, the mask last
 
     @classmethod
-    def of(cls, evidence: Evidence, study: Path, rasters: Sequence[Raster] | None = None) -> StackPlan:
+    def of(
+        cls, evidence: Evidence, study: Path, rasters: Sequence[Raster] | None = None, sites: Places | None = None
+    ) -> StackPlan:
         """Read and check the files that `evidence` names, relative to the study; or take these `rasters`."""
         if rasters is None:
             rasters = named_rasters(matching_files(evidence.layers, study.parent))
@@ -82,7 +85,7 @@ class StackPlan:
         settings = evidence.grid
         boundary = _read_boundary(settings.boundary, evidence) if settings.boundary else None
         like = declared(read_rasters(settings.like)[0], evidence) if settings.like else None
-        grid = choose_grid(settings, rasters, like, boundary, selections.values())
+        grid = choose_grid(evidence, rasters, like, boundary, selections.values(), sites)
         return cls(study, evidence, rasters, selections, boundary, grid, {}).on(grid)
 
     def on(self, grid: Grid) -> StackPlan:
@@ -95,7 +98,8 @@ class StackPlan:
             except InputError as error:
                 raise InputError(f"{self.study}, derived layer '{operation.name}': {error}") from None
         masking = [recipe for name, recipe in recipes.items() if name not in self.evidence.exclude]
-        recipes[MASK] = _mask_recipe(masking, self.boundary, digest, grid)
+        mask = _mask_recipe(masking, self.boundary, digest, grid)
+        recipes[MASK] = replace(mask, key=content_key(mask.key, self.evidence.partial))
         return replace(self, grid=grid, recipes=recipes)
 
     @property
@@ -104,7 +108,7 @@ class StackPlan:
 
     @property
     def features(self) -> list[str]:
-        """The layers that models may use: valid ground has a value in each."""
+        """The layers that models may use."""
         return list(self.recipes[MASK].inputs)
 
     @property
@@ -146,8 +150,14 @@ class StackPlan:
                         "Check its CRS and its settings, or leave it out."
                     )
         mask = self.recipes[MASK]
-        with_gaps = tuple(name for name in mask.inputs if layers[name].cells < self.grid.size)
-        layers |= fill([replace(mask, inputs=with_gaps)], layers, self.grid, cache, executor, "Valid ground")
+        gaps = self._gaps(layers)
+        with_gaps = tuple(
+            name for name in mask.inputs if layers[name].cells < self.grid.size and name not in gaps["partial"]
+        )
+        optional = gaps["partial"] if gaps.get("needs_one") else []
+        mask = replace(mask, inputs=(*optional, *with_gaps), compute=partial(mask.compute, optional=len(optional)))
+        valid = fill([mask], layers, self.grid, cache, executor, "Valid ground")[MASK]
+        layers[MASK] = replace(valid, from_data=gaps)
         if not layers[MASK].cells:
             raise InputError(
                 f"{self.study}: no cell{(' inside the boundary' if self.boundary else '')} has a value in every one of "
@@ -155,6 +165,12 @@ class StackPlan:
             )
         forget_others(cache, {recipe.key for recipe in self.recipes.values()})
         return Stack(self.grid, {name: layers[name] for name in self.recipes})
+
+    def _gaps(self, layers: dict[str, Layer]) -> dict[str, Any]:
+        files = {raster.name: raster.path for raster in self.rasters}
+        everything = files | {name: selection.table.path for name, selection in self.selections.items()}
+        inside = partial(_inside, self.boundary) if self.boundary else None
+        return measure_gaps(layers, self.features, everything, files, self.grid, inside, self.evidence.partial)
 
     def _check_disk(self, cache: Path, maps: int) -> None:
         cache.mkdir(parents=True, exist_ok=True)
@@ -214,6 +230,10 @@ def _mask_recipe(
     return Recipe(MASK, key, partial(valid_ground, cover), np.dtype(np.uint8), inputs, files=files)
 
 
+def _inside(boundary: Selection | Raster, grid: Grid) -> np.ndarray:
+    return _mask_recipe([], boundary, str, grid).compute(grid, grid.full_window)
+
+
 def _unmasked(mask: Raster, grid: Grid, window: Window) -> np.ndarray:
     with mask.opened() as read:
         return np.nan_to_num(align(read, grid_of(mask), grid, window, mask.dtype, categorical=True)) != 0
@@ -225,7 +245,9 @@ def _check_declarations(evidence: Evidence, rasters: Sequence[Raster], study: Pa
     check_names("evidence.categorical", evidence.categorical, read + coded, study)
     check_names("evidence.nodata", evidence.nodata, read, study)
     check_names("evidence.crs", evidence.crs if isinstance(evidence.crs, dict) else (), read, study)
-    check_names("evidence.exclude", evidence.exclude, read + [operation.name for operation in evidence.derived], study)
+    every = read + [operation.name for operation in evidence.derived]
+    check_names("evidence.exclude", evidence.exclude, every, study)
+    check_names("evidence.partial", evidence.partial or (), every, study)
 
 
 def _check_unique(names: Sequence[tuple[str, Path]]) -> None:

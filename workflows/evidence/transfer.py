@@ -129,7 +129,7 @@ def _as_columns(run: StoredRun, columns: Sequence[str], files: Inventory) -> Sta
             )
         rasters.append(replace(raster, name=name, legend={} if coded else None))
     # A model of the coordinates alone still needs ground to map.
-    return StackPlan.of(Evidence(crs=run.crs), run.path, rasters or list(given.values())[:1])
+    return StackPlan.of(Evidence(crs=run.crs, partial=[]), run.path, rasters or list(given.values())[:1])
 
 
 def _as_in_study(run: StoredRun, trained: Stack, columns: Collection[str], files: Inventory) -> StackPlan:
@@ -184,6 +184,7 @@ def _as_in_study(run: StoredRun, trained: Stack, columns: Collection[str], files
             {_stem(source): source for source in files.rasters} | vectors,
             has_rasters=bool(rasters) or any(isinstance(each, Mosaic) for each in derived.values()),
         ),
+        "partial": [name for name in trained.partial if name in needed],
         "derived": [derived[name] for name in operations if name in derived],
         "exclude": [name for name in (*rasters, *derived) if name not in needed],
     }
@@ -222,4 +223,5 @@ def _with_study_codes(predictor: Predictor, trained: Stack | None, stack: Stack)
 
 def _recoded(function: Function, codes: Mapping[str, np.ndarray], columns: dict[str, np.ndarray]) -> np.ndarray:
     """`codes` has the new codes, rising, above the study's."""
-    return function(columns | {name: old[np.searchsorted(new, columns[name])] for name, (new, old) in codes.items()})
+    recoded = {name: np.append(old, np.nan)[np.searchsorted(new, columns[name])] for name, (new, old) in codes.items()}
+    return function(columns | recoded)

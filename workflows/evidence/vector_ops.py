@@ -15,7 +15,7 @@ from deadzone.errors import InputError, first_few, suggestion
 from deadzone.tasks.evidence.areas import Areas, categories
 from deadzone.tasks.evidence.contacts import contacts
 from deadzone.tasks.evidence.interpolation import InverseDistance
-from deadzone.tasks.evidence.proximity import as_rays, density, distance
+from deadzone.tasks.evidence.proximity import as_rays, density, distance, point_density
 from deadzone.tasks.evidence.shapes import on_grid, segments, units_per_metre
 from deadzone.workflows.evidence.operation import Context, Operation, Radius
 from deadzone.workflows.evidence.windows import Recipe
@@ -111,6 +111,17 @@ class LineDensity(VectorOperation):
         if (ends[:, 0] == ends[:, 1]).all():
             raise InputError(f"{self.path} holds no lines. Give lines, or polygons for their outlines.")
         return self._recipe(context, partial(density, as_rays(ends), self.radius), data=ends)
+
+
+class PointDensity(VectorOperation):
+    radius: Radius
+
+    def recipe(self, context: Context) -> Recipe:
+        shapes = self._shapes(context)
+        if (others := shapely.get_dimensions(shapes) > 0).any():
+            raise context.selections[self.name].table.error("geometry", others, 'not a point. Use op = "line-density".')
+        ends = context.grid.ruler.points(shapely.get_coordinates(shapes))[:, None].repeat(2, axis=1)
+        return self._recipe(context, partial(point_density, as_rays(ends), self.radius), data=ends)
 
 
 class Categories(OfUnits):

@@ -24,7 +24,10 @@ UNITS = {"metre": "m", "degree": "degrees"}
 TALLEST_WITH_ONE_SCALE = 1.5e6  # metres from south to north, on a map whose scale changes with latitude
 PAGE_WIDTH = 7.0  # inches
 CHANCE: dict[str, Any] = {"color": "0.45", "linewidth": 0.8, "linestyle": ":"}
-BASELINE: dict[str, Any] = {"color": "0.4", "linestyle": "--", "marker": "X"}
+BASELINES: list[dict[str, Any]] = [
+    {"color": "0.4", "linestyle": "--", "marker": "X"},
+    {"color": "0.1", "linestyle": "-.", "marker": "*"},
+]
 HOLLOW: dict[str, Any] = {"markerfacecolor": "white", "markersize": 5, "linestyle": "none"}
 STYLE: Any = {
     "font.size": 9,
@@ -64,7 +67,7 @@ def model_looks(dataset: xr.Dataset) -> dict[str, dict[str, Any]]:
     """Each model's line, the same in every figure."""
     names = dataset["model"].values.tolist()
     baselines = dataset["baseline"].values if "baseline" in dataset else [False] * len(names)
-    return {name: BASELINE if baselines[at] else line_look(at) for at, name in enumerate(names)}
+    return {name: BASELINES[sum(baselines[:at])] if baselines[at] else line_look(at) for at, name in enumerate(names)}
 
 
 def line_look(position: int) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -23,14 +24,15 @@ NO_PAIRS = (
 )
 
 
-def assess(stored: StoredRun, folder: RunFolder) -> StoredRun:
-    run, findings = ValidatedRun(stored), [NO_PAIRS]
+def assess(stored: StoredRun, folder: RunFolder, on_gaps: Sequence[str] = ()) -> StoredRun:
+    run, findings, lead = ValidatedRun(stored), [NO_PAIRS], stored.models[0]["name"]
     reach = decisions.reach_of(run)
     evenly = np.searchsorted(np.cumsum(reach.shares), (np.arange(DISTANCES_KEPT) + 0.5) / DISTANCES_KEPT)
     found = {"reach": xr.Dataset({"distance": ("share", reach.distances[evenly])})}
     if run.has_pairs:
         found |= {"quoted": decisions.quoted(run, reach), "rates": decisions.rates(run, FINE_TOPS)}
-        findings = Findings(run, found["quoted"], found["rates"]).sentences()
+        judged = Findings(run, found["quoted"], found["rates"])
+        findings, lead = judged.sentences(), judged.best
         _publish_rates(found["quoted"], found["rates"], folder)
     if "evidence" in run.dataset and (variograms := decisions.variograms_of(run))["usual_range"].notnull():
         found["variograms"] = variograms
@@ -44,7 +46,7 @@ def assess(stored: StoredRun, folder: RunFolder) -> StoredRun:
         findings.append(
             f"These figures say nothing of ground that is unlike any training sample: {percent(share)} of the area."
         )
-    return replace(stored, assessment=found, findings=findings)
+    return replace(stored, assessment=found, lead=lead, findings=[*findings, *on_gaps])
 
 
 def _publish_rates(quoted: xr.Dataset, rates: xr.Dataset, folder: RunFolder) -> None:

@@ -19,12 +19,13 @@ from deadzone.storage.rasters.raster import Raster
 from deadzone.tasks.evidence.extent import cell_size
 from deadzone.tasks.evidence.grid import Grid, crs_label
 from deadzone.workflows.engine.executor import Executor
-from deadzone.workflows.engine.progress import duration
+from deadzone.workflows.engine.progress import duration, expected_time
 from deadzone.workflows.evidence.scoring import Function, Predictor
 from deadzone.workflows.evidence.stack import Stack, lattice_stride
 from deadzone.workflows.evidence.stacking import StackPlan
 from deadzone.workflows.evidence.windows import TILE, grid_of
 from deadzone.workflows.prospectivity.draws import redrawn_validation
+from deadzone.workflows.prospectivity.gap_findings import gap_findings
 from deadzone.workflows.prospectivity.maps import mappable, predictor_of
 from deadzone.workflows.prospectivity.sampling import redrawn, sample_notes
 from deadzone.workflows.prospectivity.settings import MappingStudy
@@ -36,8 +37,8 @@ MOST_CELLS_PREVIEWED = 10_000_000
 CELLS_OF_A_TRIAL = 4096
 ROWS_LISTED = 20
 SECONDS_WORTH_SAVING = 60
-# Measured: compressing a chunk, and ranking, compressing and drawing a map.
-SECONDS_TO_STORE_A_CELL, SECONDS_TO_WRITE_A_MAP_CELL, SECONDS_TO_START = 4e-9, 2e-7, 5
+# Measured: compressing a chunk; ranking, compressing and drawing a map; starting, and writing the report.
+SECONDS_TO_STORE_A_CELL, SECONDS_TO_WRITE_A_MAP_CELL, SECONDS_ALONE = 4e-9, 2e-7, 9
 SECONDS_TO_DRAW_FROM_A_CELL = 1e-8
 
 
@@ -68,6 +69,7 @@ def check_plan(
         if study.draws > 1:
             seconds[f"{study.draws} draws"] = _draws_seconds(study, validation, stack, factor)
         seconds |= _trust_seconds(TrustPlan.of(study, mapped, [validation.samples]), stack, factor)
+    writing = SECONDS_TO_WRITE_A_MAP_CELL * grid.size * len(predictors)
     for operation in study.evidence.derived:
         if operation.name in [raster.name for raster in plan.rasters]:
             continue
@@ -80,13 +82,14 @@ def check_plan(
         f"Features: {', '.join(features)}.",
         *doubts(stack),
         *sample_notes(study, table, listing),
-        f"Expected time on one core: about {duration(SECONDS_TO_START + sum(seconds.values()))} "
-        f"({', '.join(f'{stage} {duration(taken)}' for stage, taken in seconds.items())}).",
+        *gap_findings(study, stack, table, listing),
+        f"{expected_time(sum(seconds.values()), SECONDS_ALONE + writing)} The work, on one core: "
+        f"{', '.join(f'{stage} {duration(taken)}' for stage, taken in seconds.items())}.",
     ]
     if by_model[slowest := max(by_model, key=by_model.__getitem__)] > SECONDS_WORTH_SAVING:
         notes.append(
-            f"Validating '{slowest}' takes {duration(by_model[slowest])} of that. For a first look, leave it out, "
-            f"or lower `pairs` in [validation] from {study.validation.pairs:,}."
+            f"Validating '{slowest}' takes {duration(by_model[slowest])} of that. For a first look, give fewer "
+            "`radii` or `pairs` in [validation]."
         )
     if factor > 1:
         notes.append(f"Derived layers and valid ground were judged on cells {factor} times as wide: a run may differ.")
@@ -205,5 +208,4 @@ def _map_seconds(predictors: Sequence[Predictor], stack: Stack) -> float:
         total += (
             _seconds(predictor.function, stack.columns(rows, cols, predictor.columns)) / len(rows) * stack.mask.cells
         )
-        total += SECONDS_TO_WRITE_A_MAP_CELL * stack.grid.size
     return total

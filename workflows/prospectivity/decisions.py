@@ -30,12 +30,13 @@ def ruler_of(run: ValidatedRun) -> Ruler:
 
 
 def reach_of(run: ValidatedRun) -> Reach:
-    """How far the mapped ground, or else the negatives, lie from a known deposit."""
+    """How far the ground, or else the negatives, lie from a known deposit; with true absences, from any sample."""
     if run.mapped != "ground":
         return Reach.of(run.coords[~run.labels], run.coords[run.labels], ruler_of(run))
     stack = Stack.open(run.stored.path / STACK)
     rows, cols = stack.random_cells(PLACES)
-    return Reach.of(stack.grid.xy(rows, cols), run.coords[run.labels], stack.grid.ruler, stack.grid.row_areas(rows))
+    known = run.coords if run.anchor == "sample" else run.coords[run.labels]
+    return Reach.of(stack.grid.xy(rows, cols), known, stack.grid.ruler, stack.grid.row_areas(rows))
 
 
 def quoted(run: ValidatedRun, reach: Reach) -> xr.Dataset:
@@ -44,10 +45,9 @@ def quoted(run: ValidatedRun, reach: Reach) -> xr.Dataset:
     pairs = Pairs.of(run.labels, stored.sizes["pair"], run.stored.seed)
     ruler = ruler_of(run)
     design = PairDesign(pairs, stored["group"].values, ruler.points(run.coords), ruler)
-    baseline = int(baselines.argmax()) if baselines.any() else None
     usable = usable_radii(run.complete[~baselines])
     weights, last = radius_weights(reach, run.radii, usable), float(run.radii[max(usable, 1) - 1])
-    contest = Contest(design, run.outcome, run.radii, run.complete, baseline, run.stored.confidence)
+    contest = Contest(design, run.outcome, run.radii, run.complete, baselines, run.learns, run.stored.confidence)
     quotes = list(zip(*contest.quotes(weights), strict=True))
     return xr.Dataset(
         {
@@ -57,7 +57,8 @@ def quoted(run: ValidatedRun, reach: Reach) -> xr.Dataset:
         | {"weight": (("ground", "radius"), weights)},
         {"model": run.models, "ground": list(GROUNDS), "radius": run.radii, "baseline": ("model", baselines)},
         {"confidence": run.stored.confidence, "distances_of": run.mapped, "last_radius": last}
-        | {"median_distance": reach.quantile(0.5), "beyond_last_radius": reach.beyond(last)},
+        | {"median_distance": reach.quantile(0.5), "beyond_last_radius": reach.beyond(last)}
+        | {"camps": int(design.camps.max()) + 1},
     )
 
 

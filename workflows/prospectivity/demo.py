@@ -104,23 +104,15 @@ path = "deposits.csv"
 x = "lon"
 y = "lat"
 crs = "EPSG:4326"
-background = 500
 
 [validation]
 radii = [0, "2 km", "5 km", "10 km", "15 km"]
-schemes = ["lpo", "loo"]
-pairs = 3000
 
 [[models]]
-type = "ridge"
+type = "ensemble"
 
 [[models]]
-type = "knn"
-params = { n_neighbors = 50 }
-
-[[models]]
-type = "forest"
-params = { n_estimators = 50 }
+type = "logistic"
 
 [[models]]
 name = "expert"

@@ -13,7 +13,7 @@ from deadzone.workflows.study.samples import LabelledSamples
 from deadzone.workflows.validation.analyses import Analyses
 from deadzone.workflows.validation.auc import AucPlan, FoldModel
 from deadzone.workflows.validation.auc_tables import long_table
-from deadzone.workflows.validation.models import coordinates_only, study_models
+from deadzone.workflows.validation.models import baselines, study_models
 from deadzone.workflows.validation.plan import ValidationPlan
 
 
@@ -23,7 +23,7 @@ def redrawn_validation(own: ValidationPlan, samples: LabelledSamples, draw: int)
     fold_models = {
         f"{name}, draw {draw}": FoldModel(models[name].candidates, models[name].encoding.matrix(samples.columns))
         if name in models
-        else coordinates_only(samples)
+        else baselines(samples)[name]
         for name in own.auc.models
     }
     plan = replace(own.auc, models=fold_models, coords=samples.coords, schemes=[_scheme(own.auc)])

@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 
 from deadzone.tasks.decisions.quotes import CHANCE
+from deadzone.tasks.validation.camps import FEWEST_CAMPS
 from deadzone.workflows.prospectivity.decisions import TOP
 from deadzone.workflows.prospectivity.validated import ValidatedRun
 from deadzone.workflows.wording import counted, length, listed, percent
@@ -16,12 +17,13 @@ from deadzone.workflows.wording import counted, length, listed, percent
 SUSPICIOUS_AUC = 0.99
 MUCH_GROUND = 0.25
 FEW_DEPOSITS = 15
+CLUSTERED = 0.75  # camps for each deposit; random ones have about 0.94
 FEWEST_NEGATIVES = 20  # against each deposit, for its rank to mean anything
 
 
 def ground_names(run: ValidatedRun) -> dict[str, str]:
     first = run.radii[0]
-    return {"near": f"at a radius of {length(first, True)}" if first else "near known deposits", "new": "on new ground"}
+    return {"near": f"at a radius of {length(first, True)}" if first else f"near {run.anchor}s", "new": "on new ground"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +38,9 @@ class Findings:
                 f"No AUC can be quoted: every model skipped pairs even at {length(self.run.radii[0], True)}. "
                 "Add smaller radii or more deposits, or ask for fewer neighbours."
             ]
-        if not self.any_skill:
+        if self.quoted.camps < FEWEST_CAMPS:
+            said = [self._too_few_camps()]
+        elif not self.any_skill:
             said = [self._no_skill(), self._location_only(), self._distances()]
         else:
             said = [self._headline(), self._distances(), self._ties(), self._baseline(), self._rates(), self._control()]
@@ -48,6 +52,16 @@ class Findings:
 
     @cached_property
     def best(self) -> str:
+        """An ensemble, unless another model is clearly better, or alone has skill: so small a lead is mostly luck."""
+        if not self._grounds:
+            return self.run.models[0]
+        own = self._own.sel(ground=self._deciding)
+        sound = own["auc"].notnull() & ~own["worse_than_best"] & (own["beats_chance"] | ~own["beats_chance"].any())
+        leaders = [name for name, family in self.run.families.items() if family.leads and sound.sel(model=name)]
+        return str(own["auc"].sel(model=leaders).idxmax("model").item()) if leaders else self._highest
+
+    @cached_property
+    def _highest(self) -> str:
         return str(self._own["auc"].sel(ground=self._deciding).idxmax("model").item())
 
     @cached_property
@@ -91,12 +105,20 @@ class Findings:
             f"{counted(len(self.run.deposits), 'deposit')}. Do not choose targets from these models."
         )
 
+    def _too_few_camps(self) -> str:
+        return (
+            f"The {len(self.run.deposits):,} deposits lie in {counted(self.quoted.camps, 'camp')}, too few to show "
+            f"whether a model can find another. '{self.best}' has an AUC of {self._figures()}, which only says that it "
+            "knows those places again, and has no interval. Add deposits from other camps, or map a smaller area."
+        )
+
     def _location_only(self) -> str:
         skilled = self.quoted["beats_chance"].sel(model=self.quoted["baseline"]).any()
-        return "Coordinates alone do better than chance: the deposits cluster." if skilled else ""
+        return "Location alone does better than chance: the deposits cluster." if skilled else ""
 
     def _headline(self) -> str:
-        rank = f" ranks first {self._names[self._deciding]}. It" if self._own.sizes["model"] > 1 else ""
+        first = self._own.sizes["model"] > 1 and self.best == self._highest
+        rank = f" ranks first {self._names[self._deciding]}. It" if first else ""
         said = f"'{self.best}'{rank} has an AUC of {self._figures()}, where 0.5 is chance and 1 is perfect."
         for where, quote in self._of_best.items():
             if not quote["beats_chance"]:
@@ -110,7 +132,7 @@ class Findings:
         last, cut_short = length(about["last_radius"], True), about["last_radius"] < float(self.run.radii[-1])
         said = (
             f"Half of the {self.run.mapped} {'lie' if plural else 'lies'} over {length(about['median_distance'])} "
-            f"from a known deposit, and {percent(about['beyond_last_radius'])} beyond {last}, the last radius"
+            f"from a {self.run.anchor}, and {percent(about['beyond_last_radius'])} beyond {last}, the last radius"
             f"{' without skipped pairs' if cut_short else ''}."
         )
         if "new" not in self._grounds:
@@ -130,25 +152,35 @@ class Findings:
         return said
 
     def _ties(self) -> str:
-        others = self._own.sel(ground=self._deciding).drop_sel(model=self.best)
+        others = self._own.sel(ground=self._deciding).drop_sel(model=self._highest)
         names, scored, worse = others["model"].values, others["auc"].notnull().values, others["worse_than_best"].values
         said = []
         if len(tied := names[scored & ~worse]):
-            said.append(f"The data cannot tell '{self.best}' apart from {listed(tied, 'or')}.")
+            said.append(f"The data cannot tell '{self._highest}' apart from {listed(tied, 'or')}.")
+        if self.best != self._highest:
+            figure = f"{float(self._own['auc'].sel(model=self._highest, ground=self._deciding)):.2f}"
+            said.insert(0, f"'{self._highest}' has {figure} {self._names[self._deciding]}.")
+            said.append(f"Use '{self.best}': a blend of models is the safer choice.")
         if worse.any():
-            said.append(f"'{self.best}' is clearly better than {listed(names[worse])} {self._names[self._deciding]}.")
+            said.append(
+                f"'{self._highest}' is clearly better than {listed(names[worse])} {self._names[self._deciding]}."
+            )
         if not scored.all():
             said.append(f"Skipped pairs leave {listed(names[~scored])} out of the comparison.")
         return " ".join(said)
 
     def _baseline(self) -> str:
-        if self.run.baseline is None:
+        if not (alone := self.quoted["auc"].sel(model=self.quoted["baseline"])).size:
             return ""
-        alone = {self._names[ground]: self.quoted.sel(model=self.run.baseline, ground=ground) for ground in self._names}
         compared = [where for where, quote in self._of_best.items() if np.isfinite(quote["over_baseline"])]
         if not compared:
-            return "The model of coordinates alone skipped pairs, so it cannot show what location earns."
-        figures = " and ".join(f"{float(alone[where]['auc']):.2f} {where}" for where in compared)
+            return "The baselines skipped pairs, so they cannot show what location earns."
+        figures = " and ".join(
+            f"{float(own.max()):.2f} {where} ('{own.idxmax('model').item()}')"
+            for ground, where in self._names.items()
+            if where in compared
+            for own in [alone.sel(ground=ground)]
+        )
         beaten = [where for where in compared if self._of_best[where]["beats_baseline"]]
         if len(beaten) == len(compared):
             verdict = "clearly beats that"
@@ -156,7 +188,20 @@ class Findings:
             verdict = f"clearly beats that only {beaten[0]}"
         else:
             verdict = "does not clearly beat that, so its skill may be location rather than geology"
-        return f"Coordinates alone give {figures}. '{self.best}' {verdict}."
+        return f"Location alone gives {figures}. '{self.best}' {verdict}. {self._crossing()}".strip()
+
+    def _crossing(self) -> str:
+        """From which radius on the evidence is ahead of both baselines."""
+        curves = self.run.dataset.sel(scheme="lpo")
+        aucs = curves["auc"].where(curves["pairs_skipped"] == 0)
+        leads = (aucs.sel(model=self.best) - aucs.sel(model=curves["baseline"]).max("model")).dropna("radius")
+        radii, ahead = leads["radius"].values, np.logical_and.accumulate(leads.values[::-1] > 0)[::-1]
+        if len(radii) < 2:
+            return ""
+        if not ahead.any():
+            return f"Location is not behind even at a radius of {length(radii[-1], True)}."
+        since = "at every radius" if ahead.all() else f"from a radius of {length(radii[ahead][0], True)} on"
+        return f"The evidence scores higher than location {since}."
 
     def _rates(self) -> str:
         if self.run.dataset.sizes["pair"] < FEWEST_NEGATIVES * len(self.run.deposits):
@@ -193,6 +238,10 @@ class Findings:
                 f"The AUC of {listed(self._own['model'].values[perfect])} is close to 1. Check that no feature was "
                 "made from the known deposits, and that the samples of one deposit are one group."
             )
-        if deposits < FEW_DEPOSITS:
+        camps = self.quoted.camps
+        if FEWEST_CAMPS <= camps <= CLUSTERED * deposits:
+            rough = " With so few, intervals and tests are rough." if camps < FEW_DEPOSITS else ""
+            said.append(f"The {deposits:,} deposits lie in {camps:,} camps.{rough}")
+        elif deposits < FEW_DEPOSITS and camps >= FEWEST_CAMPS:
             said.append(f"With only {counted(deposits, 'deposit')}, intervals and tests are rough.")
         return said

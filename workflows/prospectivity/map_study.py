@@ -23,17 +23,17 @@ from deadzone.workflows.evidence.stacking import RESERVED, StackPlan
 from deadzone.workflows.prospectivity.assessment import assess
 from deadzone.workflows.prospectivity.checking import check_plan
 from deadzone.workflows.prospectivity.draws import validate_draws
+from deadzone.workflows.prospectivity.gap_findings import gap_findings
 from deadzone.workflows.prospectivity.maps import METHOD, Deposits, mappable, predictor_of, write_ranked_maps
 from deadzone.workflows.prospectivity.occurrences import SitesOnGrid
 from deadzone.workflows.prospectivity.sampling import all_draws, labelled, sample_notes, sample_table
 from deadzone.workflows.prospectivity.settings import MappingStudy
 from deadzone.workflows.prospectivity.trust import TrustPlan
 from deadzone.workflows.study.reading import WrittenStudy
+from deadzone.workflows.study.vectors import Selection
 from deadzone.workflows.summary import Summary
-from deadzone.workflows.validation.models import check_models, ready_maps
+from deadzone.workflows.validation.models import DEFAULT_MODELS, check_models, ready_maps
 from deadzone.workflows.validation.plan import ValidationPlan
-
-DEFAULT_MODELS = 4
 
 
 @dataclass(frozen=True)
@@ -43,24 +43,30 @@ class MappingPlan:
     stack: StackPlan
     sites: SitesOnGrid
     features: list[str]  # of a model that names none
+    effort: SitesOnGrid | None
 
     @classmethod
     def of(cls, written: WrittenStudy) -> MappingPlan:
         study = written.parse(MappingStudy)
         check_models(study, written.path)
-        stack = StackPlan.of(study.evidence, written.path)
-        return cls(written.path, study, stack, *_sites(study, stack, written.path))
+        section = study.occurrences
+        deposits = section.read(study.evidence.default_crs, [section.group]) if section else None
+        stack = StackPlan.of(study.evidence, written.path, sites=deposits.places if deposits else None)
+        source = section.effort if section else None
+        effort = SitesOnGrid.of_source(source, stack.grid, study.evidence.default_crs) if source else None
+        return cls(written.path, study, stack, *_sites(study, stack, deposits, written.path), effort)
 
     @property
     def inputs(self) -> Sequence[Path]:
-        return [*self.stack.inputs, self.sites.path]
+        return [*self.stack.inputs, self.sites.path, *([self.effort.path] if self.effort else [])]
 
     @property
     def fingerprint(self) -> str:
         sites, models, table = self.sites, self.estimators, self.sites.selection.table
         rows = table.frame.index.to_numpy(), sites.selection.chosen, sites.xy, sites.names, sites.labels
         remarks = table.remarks, sites.absent, self.stack.remarks
-        return content_key(METHOD, models, self.stack.key, rows, remarks, sites.owners, sites.cells, sites.columns)
+        cells = sites.owners, sites.cells, self.effort and self.effort.cells
+        return content_key(METHOD, models, self.stack.key, rows, remarks, cells, sites.columns)
 
     @property
     def estimators(self) -> list[Any]:
@@ -71,7 +77,7 @@ class MappingPlan:
 
     def sample(self, stack: Stack) -> tuple[pd.DataFrame, pd.DataFrame, ValidationPlan]:
         """The samples, what became of each occurrence, and the validation of the models on them."""
-        settled = self.sites.settle(stack, self.stack.features)
+        settled = self.sites.settle(stack, [name for name in self.stack.features if name not in stack.partial])
         table = sample_table(self.study, self.sites, settled, stack)
         samples = labelled(table, self.features, self.study, stack, self.path)
         return table, settled.listing, ValidationPlan.of(samples, self.study, self.path)
@@ -87,7 +93,7 @@ class MappingPlan:
 
     def run(self, begun: StoredRun, folder: RunFolder, executor: Executor) -> StoredRun:
         study, sites = self.study, self.sites
-        stack = self.stack.build(folder, executor, maps=len(study.models) or DEFAULT_MODELS)
+        stack = self.stack.build(folder, executor, maps=len(study.models or DEFAULT_MODELS))
         table, listing, validation = self.sample(stack)
         folder.write_csv("occurrences.csv", listing)
         folder.write_csv("samples.csv", table)
@@ -112,18 +118,18 @@ class MappingPlan:
         )
         if models:
             if study.occurrences:
-                run.notes.append(
-                    "The background is random ground, so scores and percentiles are ranks, not probabilities."
-                )
+                run.notes.append("Against a background, scores and percentiles are ranks, not probabilities.")
             predictors = [predictor_of(name, model, validation.samples) for name, model in models.items()]
             deposits = Deposits(sites.known, sites.xy if sites.labels is None else sites.xy[sites.labels])
             run = write_ranked_maps(
                 run, folder, executor, stack, predictors, deposits, TrustPlan.of(study, models, drawn)
             )
-        return assess(run, folder)
+        return assess(run, folder, gap_findings(study, stack, table, listing))
 
 
-def _sites(study: MappingStudy, stack: StackPlan, path: Path) -> tuple[SitesOnGrid, list[str]]:
+def _sites(
+    study: MappingStudy, stack: StackPlan, deposits: Selection | None, path: Path
+) -> tuple[SitesOnGrid, list[str]]:
     """The labelled rows, and the features of a model that names none."""
     ready = ready_maps(study)
     named = [name for model in study.models for name in model.features or ()]
@@ -133,9 +139,9 @@ def _sites(study: MappingStudy, stack: StackPlan, path: Path) -> tuple[SitesOnGr
             raise InputError(
                 f"{path}: '{name}' is a feature, and also in evidence.exclude. Take it out of one of the two."
             )
-    if occurrences := study.occurrences:
+    if deposits and (occurrences := study.occurrences):
         check_names("a model's features", named, [*stack.features, *COORDINATES], path)
-        sites = SitesOnGrid.of_occurrences(occurrences, stack.grid, study.evidence.default_crs)
+        sites = SitesOnGrid.of_occurrences(occurrences, deposits, stack.grid)
         _check_weight(occurrences.background_weight, stack, path)
         features = [name for name in stack.features if name not in (*ready, occurrences.background_weight)]
     else:

@@ -49,7 +49,10 @@ def predictor_of(name: str, model: StudyModel, samples: LabelledSamples) -> Pred
     except ValueError as error:
         raise InputError(f"Model '{name}' cannot be fitted to the samples: {error}. Change its params.") from None
     key = content_key(METHOD, model.estimator, samples.columns[list(columns)], samples.labels, model.encoding.scales)
-    return Predictor(name, key, columns, scorer)
+    if not (gappy := tuple(name for name in columns if name in samples.gaps.fillers)):
+        return Predictor(name, key, columns, scorer)
+    columns, scorer = samples.gaps.needs(columns), partial(samples.gaps.mean_score, scorer)
+    return Predictor(name, content_key(key, samples.columns[list(columns)]), columns, scorer, partial_layers=gappy)
 
 
 def mappable(models: Mapping[str, StudyModel], layers: Iterable[str]) -> list[str]:

@@ -18,7 +18,7 @@ from deadzone.workflows.evidence.stack import Stack
 from deadzone.workflows.prospectivity.settings import Occurrences
 from deadzone.workflows.study.samples import open_samples, read_features, read_groups
 from deadzone.workflows.study.sections import Samples
-from deadzone.workflows.study.vectors import Selection, settle_crs
+from deadzone.workflows.study.vectors import Selection, Source, settle_crs
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,7 @@ class SitesOnGrid:
     absent: np.ndarray | None = None  # the records that say that nothing was found
 
     @classmethod
-    def of_occurrences(cls, section: Occurrences, grid: Grid, default_crs: str | int | None) -> SitesOnGrid:
-        selection = section.read(default_crs, [section.group])
+    def of_occurrences(cls, section: Occurrences, selection: Selection, grid: Grid) -> SitesOnGrid:
         groups = read_groups(selection.table, section.group)
         absent = selection.chosen & absence_records(selection.table, section.where)
         if not (present := selection.chosen & ~absent).any():
@@ -46,6 +45,10 @@ class SitesOnGrid:
             replace(selection, chosen=present), grid, groups, section.footprint, section.footprint_cells
         )
         return replace(sites, absent=absent)
+
+    @classmethod
+    def of_source(cls, source: Source, grid: Grid, default_crs: str | int | None) -> SitesOnGrid:
+        return cls._placed(source.read(default_crs), grid, None)
 
     @classmethod
     def of_table(cls, section: Samples, columns: list[str], grid: Grid, default_crs: str | int | None) -> SitesOnGrid:
@@ -80,6 +83,11 @@ class SitesOnGrid:
     @property
     def path(self) -> Path:
         return self.selection.table.path
+
+    def valid_cells(self, stack: Stack) -> np.ndarray:
+        """The different cells that they occupy on its valid ground."""
+        rows, cols = stack.cells(self.grid.xy(*np.divmod(self.cells, self.grid.shape[1])))
+        return np.unique((rows * stack.grid.shape[1] + cols)[stack.mask.chunks.at(rows, cols) > 0])
 
     @property
     def known(self) -> np.ndarray:

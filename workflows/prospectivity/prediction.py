@@ -49,7 +49,7 @@ class FittedClassifiers:
             ruler,
             run.column("group"),
             study.standardize,
-        )
+        ).filled(run.partial, run.complete)
         models = tuned(study_models(samples, study, run.path), samples, study, executor)
         return cls(run, study, samples, models, [predictor_of(name, model, samples) for name, model in models.items()])
 

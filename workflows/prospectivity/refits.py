@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import pandas as pd
 from deadzone.storage.journal import Journal
 from deadzone.storage.keys import content_key
 from deadzone.tasks.encoding import Encoding
+from deadzone.tasks.gaps import Gaps
 from deadzone.tasks.mapping.stability import RankSpread, percentiles_among, resampled_rows
 from deadzone.tasks.models.routes import fit_scorer
 from deadzone.workflows.engine.jobs import Job
@@ -29,10 +31,11 @@ class Refitting:
     features: pd.DataFrame
     labels: np.ndarray
     resampling: tuple[np.ndarray, int, int] | None = None  # the groups, the seed and the refit's number
+    gaps: Gaps = field(default_factory=Gaps)
 
     def predictor(self, name: str) -> Predictor:
         key = content_key(METHOD, self.estimator, self.encoding.scales, self.features, self.labels, self.resampling)
-        return Predictor(name, key, self.encoding.names, self)
+        return Predictor(name, key, self.gaps.needs(self.encoding.names), self)
 
     def __call__(self, columns: dict[str, np.ndarray]) -> np.ndarray:
         rows = resampled_rows(self.labels, *self.resampling) if self.resampling else slice(None)
@@ -40,7 +43,7 @@ class Refitting:
             scorer = fit_scorer(self.estimator, self.encoding, self.features.iloc[rows], self.labels[rows])
         except ValueError:
             return np.full(len(next(iter(columns.values()))), np.nan)
-        return in_parts(scorer, columns)
+        return in_parts(partial(self.gaps.mean_score, scorer), columns)
 
 
 @dataclass(frozen=True)

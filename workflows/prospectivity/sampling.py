@@ -11,13 +11,15 @@ import pandas as pd
 from deadzone.errors import InputError
 from deadzone.storage.rasters.store import Layer
 from deadzone.tasks.evidence.grid import Window
-from deadzone.tasks.mapping.background import draw_background
+from deadzone.tasks.mapping.background import EFFORT_SHARE, draw_background
 from deadzone.workflows.evidence.stack import Stack
 from deadzone.workflows.evidence.windows import TILE
 from deadzone.workflows.prospectivity.occurrences import SampledSites, SitesOnGrid
-from deadzone.workflows.prospectivity.settings import MappingStudy, Occurrences
+from deadzone.workflows.prospectivity.settings import MappingStudy
 from deadzone.workflows.study.samples import MOST_CATEGORIES, LabelledSamples
 from deadzone.workflows.wording import counted
+
+FEWEST_SITES = 10
 
 
 def sample_table(study: MappingStudy, sites: SitesOnGrid, settled: SampledSites, stack: Stack) -> pd.DataFrame:
@@ -35,10 +37,10 @@ def sample_table(study: MappingStudy, sites: SitesOnGrid, settled: SampledSites,
     rows, cols = stack.cells(sites.grid.xy(*np.divmod(settled.cells, sites.grid.shape[1])))
     cells = rows * grid.shape[1] + cols
     if study.occurrences:
-        background = _background(study.occurrences, study.seed, stack, cells, sites.path)
+        background = _background(study, study.seed, stack, cells, sites.path)
         cells = np.append(cells, background)
         labels = np.append(labels, np.zeros(len(background), dtype=bool))
-        groups = np.append(groups, groups.max() + 1 + np.arange(len(background)))
+        groups = np.append(groups, groups.max() + 1 + pd.factorize(background)[0])  # a site's repeats are one group
     own = [] if sites.columns is None else [sites.columns.iloc[settled.owners].reset_index(drop=True)]
     return pd.concat([_table(stack, cells, labels.astype(int), groups), *own], axis=1)
 
@@ -49,12 +51,16 @@ def redrawn(samples: LabelledSamples, draw: int, study: MappingStudy, stack: Sta
     rows, cols = stack.cells(samples.coords[samples.labels])
     deposits = rows * stack.grid.shape[1] + cols
     section = study.occurrences.model_copy(update={"background": study.occurrences.background + 1})
-    if draw == 1 and len(_background(section, 0, stack, deposits, samples.source)) < section.background:
+    if (
+        draw == 1
+        and len(_background(study.model_copy(update={"occurrences": section}), 0, stack, deposits, samples.source))
+        < section.background
+    ):
         raise InputError(
             f"{samples.source}: the background takes all {(~samples.labels).sum():,} cells that can be drawn, so every "
             "draw would be the same. Lower occurrences.background, or remove `draws`."
         )
-    cells = np.append(deposits, _background(study.occurrences, (study.seed, draw), stack, deposits, samples.source))
+    cells = np.append(deposits, _background(study, (study.seed, draw), stack, deposits, samples.source))
     table = _table(stack, cells, samples.labels, np.asarray(samples.groups))
     return labelled(table, samples.features, study, stack, samples.source)
 
@@ -78,7 +84,7 @@ def labelled(
                 f"Layer '{name}' has {count:,} categories among the samples, and the limit is {MOST_CATEGORIES:,}. "
                 "Merge its units, or take it out of `categorical` if it holds measurements."
             )
-    return LabelledSamples(
+    samples = LabelledSamples(
         source,
         table.drop(columns=["label", "group"]),
         tuple(features),
@@ -87,27 +93,48 @@ def labelled(
         stack.grid.ruler,
         table["group"].to_numpy(),
         study.standardize,
+        {name: layer.legend for name, layer in stack.layers.items() if layer.legend},
+    )
+    return samples.filled(
+        stack.partial, [name for name in features if name in stack.names and name not in stack.partial]
     )
 
 
 def _background(
-    section: Occurrences, seed: int | tuple[int, int], stack: Stack, deposits: np.ndarray, path: Path
+    study: MappingStudy, seed: int | tuple[int, int], stack: Stack, deposits: np.ndarray, path: Path
 ) -> np.ndarray:
-    effort: Layer | None = stack.layers.get(section.background_weight or "")
-    if effort and effort.lowest < 0:
+    section = study.occurrences
+    assert section is not None
+    looked_at = _effort_cells(study, seed, stack, deposits)
+    weight: Layer | None = stack.layers.get(section.background_weight or "")
+    if weight and weight.lowest < 0:
         raise InputError(
-            f"background_weight: '{section.background_weight}' goes down to {effort.lowest:g}, and weights are "
+            f"background_weight: '{section.background_weight}' goes down to {weight.lowest:g}, and weights are "
             '0 or more. Pass it through op = "fuzzy" first.'
         )
 
     def weights(window: Window) -> np.ndarray:
         valid = stack.mask.chunks.read(*window)
-        return valid * effort.chunks.read(*window) if effort else valid
+        return valid * np.nan_to_num(weight.chunks.read(*window)) if weight else valid
 
-    cells = draw_background(stack.grid, stack.grid.windows(*TILE), weights, deposits, section.background, seed)
+    taken, count = np.append(deposits, looked_at), section.background - len(looked_at)
+    cells = np.append(looked_at, draw_background(stack.grid, stack.grid.windows(*TILE), weights, taken, count, seed))
     if not len(cells):
         raise InputError(f"{path}: no valid ground is left for the background. Give smaller deposits or a wider area.")
     return cells
+
+
+def _effort_cells(study: MappingStudy, seed: int | tuple[int, int], stack: Stack, deposits: np.ndarray) -> np.ndarray:
+    """Where the sites are too few for their share of the background, each is taken several times."""
+    if (section := study.occurrences) is None or section.effort is None:
+        return deposits[:0]
+    sites = SitesOnGrid.of_source(section.effort, stack.grid, study.evidence.default_crs)
+    if len(cells := np.setdiff1d(sites.valid_cells(stack), deposits)) < FEWEST_SITES:
+        raise InputError(
+            f"{sites.path}: as effort, it has {counted(len(cells), 'site')} on valid ground apart from the deposits, "
+            f"and needs {FEWEST_SITES}. Give all the places where people looked, or remove `effort`."
+        )
+    return np.resize(np.random.default_rng(seed).permutation(cells), int(EFFORT_SHARE * section.background))
 
 
 def sample_notes(study: MappingStudy, table: pd.DataFrame, listing: pd.DataFrame) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import Field, model_validator
 
-from deadzone.workflows.evidence.settings import Evidence
+from deadzone.workflows.evidence.settings import Evidence, SourceOrPath
 from deadzone.workflows.study.sections import Length, Section, Study
 from deadzone.workflows.study.vectors import Source
 
@@ -20,12 +20,15 @@ class Occurrences(Source):
     footprint_cells: Annotated[int, Field(ge=1, le=100_000)] = 1
     background: Annotated[int, Field(ge=1, le=10_000_000)] = 2000
     background_weight: str | None = None
+    effort: SourceOrPath | None = None
     draws: Annotated[int, Field(ge=1, le=1000)] = 1
 
     @model_validator(mode="after")
     def _one_footprint(self) -> Occurrences:
         if self.footprint and self.footprint_cells > 1:
             raise ValueError("both footprint and footprint_cells are given. Keep one")
+        if self.effort and self.background_weight:
+            raise ValueError("both effort and background_weight say where people looked. Keep one")
         return self
 
 

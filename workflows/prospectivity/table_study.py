@@ -16,7 +16,7 @@ from deadzone.storage.runs import RunFolder
 from deadzone.storage.stored_run import StoredRun
 from deadzone.tasks.validation.leaks import looks_like_identifier
 from deadzone.workflows.engine.executor import Executor
-from deadzone.workflows.engine.progress import duration
+from deadzone.workflows.engine.progress import expected_time
 from deadzone.workflows.prospectivity.assessment import assess
 from deadzone.workflows.study.reading import WrittenStudy
 from deadzone.workflows.study.samples import LabelledSamples, open_samples, other_columns, read_features, read_groups
@@ -24,6 +24,8 @@ from deadzone.workflows.study.sections import Samples, Study
 from deadzone.workflows.summary import Summary
 from deadzone.workflows.validation.models import check_models, ready_maps
 from deadzone.workflows.validation.plan import ValidationPlan
+
+SECONDS_ALONE = 6  # to start, and to write the report
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class TablePlan:
         table, coords, ruler = open_samples(section)
         labels = table.labels(section.label, section.positive)
         own = [name for model in study.models for name in model.features or ()]
-        needs_defaults = not study.models or any(model.features is None for model in study.models)
+        needs_defaults = not study.models or any(not (model.features or model.members) for model in study.models)
         features = section.features or []
         notes: list[str] = []
         if section.features is None and needs_defaults:
@@ -91,7 +93,7 @@ class TablePlan:
         )
         found = [
             f"{len(samples.labels):,} samples, {samples.labels.sum():,} of them positive.",
-            f"{sum(job.size for job in jobs):,} folds: about {duration(self.validation.seconds())} on one core.",
+            f"{sum(job.size for job in jobs):,} folds. {expected_time(self.validation.seconds(), SECONDS_ALONE)}",
         ]
         return Summary({"Features": features}, self.notes + found)
 

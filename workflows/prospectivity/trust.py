@@ -15,9 +15,9 @@ from deadzone.storage.exports import file_stem
 from deadzone.storage.keys import content_key
 from deadzone.storage.rasters.cog import Tile, map_file, write_cog
 from deadzone.storage.runs import RunFolder
-from deadzone.tasks.encoding import Encoding
 from deadzone.tasks.evidence.extent import cell_size
-from deadzone.tasks.mapping.applicability import Applicability
+from deadzone.tasks.mapping.applicability import Applicability, least_unlike
+from deadzone.tasks.models.routes import encoding_for
 from deadzone.workflows.engine.executor import Executor
 from deadzone.workflows.evidence.scoring import Predictor, in_parts, read_tiles, score_stack, write_map
 from deadzone.workflows.evidence.stack import Stack
@@ -50,14 +50,24 @@ class TrustPlan:
         if models and study.trust.applicability_cells:
             names = tuple(dict.fromkeys(name for model in models.values() for name in model.encoding.names))
             area = Applicability.of(features := samples.columns[list(names)], groups)
-            applicability = Predictor(APPLICABILITY, content_key(METHOD, features, groups), names, area.signed)
+            signed, key = (
+                partial(samples.gaps.over_draws, area.signed, least_unlike),
+                content_key(METHOD, features, groups),
+            )
+            applicability = Predictor(APPLICABILITY, key, samples.gaps.needs(names), signed)
             threshold = area.threshold
         refits = {}
         for name, model in models.items() if study.trust.spread_cells else ():
             tables = [draw.columns[list(model.encoding.names)] for draw in draws]
             fits = [
-                Refitting(model.estimator, Encoding.of(each, samples.standardize), each, samples.labels)
-                for each in tables
+                Refitting(
+                    model.estimator,
+                    encoding_for(model.estimator, each, draw.standardize),
+                    each,
+                    draw.labels,
+                    gaps=draw.gaps,
+                )
+                for each, draw in zip(tables, draws, strict=True)
             ]
             if len(draws) == 1:
                 fits = [replace(fits[0], resampling=(groups, study.seed, at)) for at in range(study.trust.refits)]

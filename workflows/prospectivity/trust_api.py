@@ -9,9 +9,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from deadzone.errors import InputError
-from deadzone.tasks.encoding import Encoding
 from deadzone.tasks.learners.scoring import seeded
 from deadzone.tasks.mapping.applicability import Applicability
+from deadzone.tasks.models.routes import encoding_for
 from deadzone.tasks.validation.arguments import as_groups, as_labels, check_lengths
 from deadzone.workflows.engine.executor import Executor
 from deadzone.workflows.evidence.scoring import in_parts
@@ -104,7 +104,7 @@ def rank_spread(
         raise InputError(f"refits is {refits} and top is {top}. Give 2 or more refits, and a percentage.")
     (features, cells, index), labels = _tables(X, new), as_labels(y)[0]
     model, codes = seeded(model, seed), _groups(groups, labels, "deposits")
-    encoding = Encoding.of(features, standardize=False)
+    encoding = encoding_for(model, features, standardize=False)
     fits = [Refitting(model, encoding, features, labels, (codes, seed, refit)) for refit in range(refits)]
     ranking = Ranking([fit.predictor(type(model).__name__) for fit in fits], cells, np.ones(len(index)))
     with Executor() as executor:

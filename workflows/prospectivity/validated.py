@@ -10,6 +10,8 @@ import pandas as pd
 import xarray as xr
 
 from deadzone.storage.stored_run import StoredRun
+from deadzone.tasks.models.family import Family
+from deadzone.tasks.models.registry import family_named
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,10 +33,17 @@ class ValidatedRun:
         return "ground" if self.stored.kind == "mapping" else "negatives"
 
     @property
+    def anchor(self) -> str:
+        """What new ground is far from."""
+        return "sample" if self.mapped == "ground" and self.searched == "negatives" else "known deposit"
+
+    @property
     def searched(self) -> str:
         """What a deposit outranks a share of."""
         if (occurrences := self.stored.settings.get("occurrences")) is None:
             return "negatives"
+        if occurrences.get("effort"):
+            return "explored sites"
         return "weighted background" if occurrences.get("background_weight") else "ground"
 
     @property
@@ -47,8 +56,12 @@ class ValidatedRun:
         return list(self.dataset["model"].values.tolist())
 
     @property
-    def baseline(self) -> str | None:
-        return next(iter(self.dataset["model"].values[self.dataset["baseline"].values].tolist()), None)
+    def families(self) -> dict[str, Family]:
+        return {model["name"]: family_named(model["type"]) for model in self.stored.models}
+
+    @property
+    def learns(self) -> np.ndarray:
+        return np.array([name not in self.families or self.families[name].learns for name in self.models])
 
     @property
     def radii(self) -> np.ndarray:

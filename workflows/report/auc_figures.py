@@ -29,8 +29,13 @@ BARS = 24
 MOST_BANDS = 4
 
 
-def draw_curves(dataset: xr.Dataset, confidence: float, folder: RunFolder, distances: np.ndarray, ground: str) -> None:
-    """By model, by scheme and by draw. Each of the `distances` stands for an equal share of the `ground`."""
+def draw_curves(
+    dataset: xr.Dataset, confidence: float, folder: RunFolder, distances: np.ndarray, ground: tuple[str, str]
+) -> None:
+    """By model, by scheme and by draw. Each of the `distances` stands for an equal share of the ground.
+
+    `ground` says what they are measured from, and to.
+    """
     _by_model(dataset, confidence, folder, distances, ground)
     if dataset.sizes["scheme"] > 1 or dataset.sizes["model"] > 1 or "control_auc" in dataset:
         _by_scheme(dataset, confidence, folder)
@@ -38,7 +43,9 @@ def draw_curves(dataset: xr.Dataset, confidence: float, folder: RunFolder, dista
         _draws(folder, dataset["draw_auc"], dataset["draw_pairs_skipped"].values > 0)
 
 
-def _by_model(dataset: xr.Dataset, confidence: float, folder: RunFolder, distances: np.ndarray, ground: str) -> None:
+def _by_model(
+    dataset: xr.Dataset, confidence: float, folder: RunFolder, distances: np.ndarray, ground: tuple[str, str]
+) -> None:
     schemes, radii, looks = dataset["scheme"].values.tolist(), dataset["radius"].values, model_looks(dataset)
     scheme = "lpo" if "lpo" in schemes else schemes[0]
     shown, (unit, metres) = dataset.sel(scheme=scheme), length_unit(radii)
@@ -56,8 +63,8 @@ def _by_model(dataset: xr.Dataset, confidence: float, folder: RunFolder, distanc
         above.set(title=f"{SCHEMES[scheme]} spatial cross-validation", ylabel="AUC")
         above.tick_params(labelbottom=False)
         _distances(below, distances, radii.max(), end, metres)
-        below.set(xlim=above.get_xlim(), ylabel=f"% of the\n{ground}")
-        below.set_xlabel(f"Dead-zone radius, and distance to the nearest known deposit ({unit})")
+        below.set(xlim=above.get_xlim(), ylabel=f"% of the\n{ground[0]}")
+        below.set_xlabel(f"Dead-zone radius, and distance to the nearest {ground[1]} ({unit})")
         drawn.legend(handles(keys), [label for label, _ in keys], loc="upper left", bbox_to_anchor=(0.725, 0.95))
 
 

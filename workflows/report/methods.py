@@ -34,6 +34,8 @@ def prospectivity_methods(run: ValidatedRun) -> str:
         return f"{opening} The schemes were {', '.join(dataset['scheme'].values)}."
     pairs, possible = dataset.sizes["pair"], int(run.labels.sum()) * int((~run.labels).sum())
     chosen = f"each of the {pairs:,}" if pairs == possible else f"a sample of {pairs:,} of the {possible:,}"
+    asked = (dataset["pairs_scored"] + dataset["pairs_skipped"]).sel(scheme="lpo").min().item()
+    fewer = f" Costly models got {asked:,} of these pairs." if asked < pairs else ""
     own = (
         ", and without the rest of the held-out deposit"
         if run.deposits["samples"].max() > 1 and not run.leaks_groups
@@ -41,11 +43,12 @@ def prospectivity_methods(run: ValidatedRun) -> str:
     )
     return (
         f"{opening} For {chosen} pairs of a positive and a negative, the model was fitted without the samples within "
-        f"the radius of either{own}. AUC is the share of pairs in which the positive scored higher, with ties as half, "
+        f"the radius of either{own}.{fewer} "
+        "AUC is the share of pairs in which the positive scored higher, with ties as half, "
         "averaged within each deposit first. Pairs with too little left to train on were skipped, and no figure with "
         f"skipped pairs is quoted. The {100 * run.stored.confidence:g}% intervals and the paired tests take the "
         "deposit as the unit; tests among several models are Bonferroni-adjusted. The AUC on new ground is the mean, "
-        f"over the {run.mapped}, of the curve's value at the distance to the nearest known deposit, with the curve "
+        f"over the {run.mapped}, of the curve's value at the distance to the nearest {run.anchor}, with the curve "
         "taken as straight between radii and level outside them."
     )
 

@@ -6,6 +6,7 @@ import xarray as xr
 
 from deadzone.storage.runs import RunFolder
 from deadzone.storage.stored_run import StoredRun
+from deadzone.tasks.mapping.background import EFFORT_SHARE
 from deadzone.workflows.prospectivity.decisions import TOP
 from deadzone.workflows.prospectivity.findings import FEWEST_NEGATIVES
 from deadzone.workflows.prospectivity.validated import ValidatedRun
@@ -16,6 +17,17 @@ from deadzone.workflows.report.methods import LEAVE_PAIR_OUT, prospectivity_meth
 from deadzone.workflows.report.parts import Chapter, Content, Illustration, Part
 from deadzone.workflows.wording import counted, length
 
+QUESTIONS = {
+    "ground": "The background is random ground, so the models answer: where is ground like that of the known deposits? "
+    "That includes being where people have looked. With `effort`, they would answer: of the places where people "
+    "looked, which hold deposits?",
+    "explored sites": f"Of the background, {EFFORT_SHARE:.0%} is sites where people looked, so the models answer: "
+    "of such places, which hold deposits? That cancels much of the bias of exploration, and its AUC is often lower. "
+    "Against random ground they would answer: where is ground like that of the known deposits?",
+    "weighted background": "The background was drawn by weight, so the models answer: how do the deposits differ from "
+    "the ground that weighs most?",
+    "negatives": "The models answer: how do the positives differ from the study's own negatives?",
+}
 DRAWS = Illustration(
     "draws",
     "The curves again, for each draw of the background. Every draw has the same deposits, so their spread is only "
@@ -26,13 +38,20 @@ DRAWS = Illustration(
 def prospectivity_content(stored: StoredRun, folder: RunFolder) -> Content:
     """Draws the figures that it speaks of."""
     run, found = ValidatedRun(stored), stored.assessment
-    draw_curves(run.dataset, stored.confidence, folder, found["reach"]["distance"].values, run.mapped)
+    draw_curves(run.dataset, stored.confidence, folder, found["reach"]["distance"].values, (run.mapped, run.anchor))
     quoting = _quoting(run, found["quoted"]) if run.has_pairs else []
     exploring = _exploring(run, found["rates"], folder) if run.has_pairs else []
     maps = [] if stored.targets is None else map_parts(stored.targets, stored.maps)
     if maps and run.has_pairs and not found["quoted"]["beats_chance"].sel(model=~found["quoted"]["baseline"]).any():
         maps.insert(0, "No model was shown to beat chance, so these may be noise.")
-    trusting = [_curves(run), *quoting, _schemes(run), DRAWS, *_variograms(found.get("variograms"), folder)]
+    trusting = [
+        QUESTIONS[run.searched],
+        _curves(run),
+        *quoting,
+        _schemes(run),
+        DRAWS,
+        *_variograms(found.get("variograms"), folder),
+    ]
     chapters = [
         Chapter("How far the models can be trusted", trusting),
         Chapter("In exploration's terms", exploring),
@@ -53,7 +72,7 @@ def _curves(run: ValidatedRun) -> Illustration:
     return Illustration(
         "auc_by_model",
         "AUC is how often a held-out deposit outranks a held-out negative, when every sample within the radius of "
-        f"either is left out of training. Below: the distances from the {run.mapped} to the nearest known deposit. "
+        f"either is left out of training. Below: the distances from the {run.mapped} to the nearest {run.anchor}. "
         "Read the curves above the tall bars.",
     )
 
@@ -94,6 +113,7 @@ def _exploring(run: ValidatedRun, rates: xr.Dataset, folder: RunFolder) -> list[
     basis = {
         "ground": "The background was drawn evenly by area, so shares are shares of the ground.",
         "weighted background": "The background was drawn by weight, so its shares are not shares of the area.",
+        "explored sites": "The background is mostly explored sites, so its shares are not shares of the area.",
         "negatives": "Shares are shares of the negatives. They are shares of the area only if the negatives were "
         "drawn evenly over it.",
     }[run.searched]

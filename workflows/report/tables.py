@@ -34,7 +34,7 @@ def quote_tables(run: ValidatedRun, quoted: xr.Dataset) -> list[PageTable]:
                 if quote.beats_chance
                 else "not clearly",
                 "behind the best": _lead(quote.behind_best, quote.behind_best_p),
-                "ahead of coordinates": _lead(quote.over_baseline, quote.over_baseline_p),
+                "ahead of the stronger baseline": _lead(quote.over_baseline, quote.over_baseline_p),
             }
             for quote in quotes.sort_values("auc", ascending=False, kind="stable").itertuples()
         ]

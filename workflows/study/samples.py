@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +13,7 @@ from deadzone.errors import InputError
 from deadzone.storage.columns import Table
 from deadzone.storage.dates import holds_dates
 from deadzone.storage.places import coordinates, zone_column
+from deadzone.tasks.gaps import Gaps
 from deadzone.tasks.geodesy import Ruler, look_like_degrees, parse_crs
 from deadzone.tasks.validation.arguments import as_groups
 from deadzone.workflows.study.locating import in_one_crs
@@ -33,6 +34,21 @@ class LabelledSamples:
     ruler: Ruler
     groups: np.ndarray | None = None  # integer codes, a different one for each sample that has no group
     standardize: bool = True
+    legends: Mapping[str, Mapping[int, str]] = field(default_factory=dict)  # the names of category codes
+    gaps: Gaps = field(default_factory=Gaps)  # by which `columns` were filled
+    unfilled: pd.DataFrame | None = None
+
+    def named(self, features: pd.DataFrame) -> pd.DataFrame:
+        """With the names of categories in place of their codes."""
+        own = {name: legend for name, legend in self.legends.items() if name in features}
+        return features.assign(**{name: features[name].cat.rename_categories(legend) for name, legend in own.items()})
+
+    def filled(self, partial: Sequence[str], complete: Sequence[str]) -> LabelledSamples:
+        """With values like the negatives' in the gaps of the `partial` layers, given the `complete` ones."""
+        if not partial:
+            return self
+        gaps = Gaps.of(self.columns[[*complete, *partial]], ~self.labels, partial)
+        return replace(self, columns=gaps.filled(self.columns), gaps=gaps, unfilled=self.columns)
 
     @property
     def crs(self) -> str:

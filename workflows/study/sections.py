@@ -130,6 +130,15 @@ class Model(Section):
     type: str
     params: dict[str, Any] = {}
     features: Annotated[list[str], Field(min_length=1)] | None = None
+    members: Annotated[list[str], Field(min_length=2)] | None = None
+
+    @model_validator(mode="after")
+    def _members_alone(self) -> Model:
+        if self.members and (self.type != "ensemble" or self.params or self.features):
+            raise ValueError(
+                '`members` goes with type = "ensemble". Give params and features to the members themselves'
+            )
+        return self
 
     @model_validator(mode="before")
     @classmethod
@@ -162,4 +171,14 @@ class Study(Section):
         for position, model in enumerate(self.models):
             if stems[position] in stems[:position]:
                 raise ValueError(f"two [[models]] are named like '{model.name}'. Give each its own name")
+        return self
+
+    @model_validator(mode="after")
+    def _members_are_other_models(self) -> Study:
+        plain = [model.name for model in self.models if not model.members]
+        for name in (name for model in self.models for name in model.members or ()):
+            if name not in plain:
+                raise ValueError(
+                    f"`members` names '{name}', which is no model without members. {suggestion(name, plain)}"
+                )
         return self

@@ -39,6 +39,13 @@ class Selection:
             raise InputError(f"{self.table.path}: {error}") from None
 
     @property
+    def places(self) -> tuple[np.ndarray, str]:
+        """A point on each chosen shape, and their CRS."""
+        import shapely
+
+        return shapely.get_coordinates(shapely.point_on_surface(self.shapes[self.chosen])), self.crs
+
+    @property
     def area(self) -> Grid:
         """The box around the chosen shapes."""
         import shapely

@@ -12,7 +12,7 @@ import xarray as xr
 
 from deadzone.storage.journal import Journal
 from deadzone.tasks.validation.folds import Pairs
-from deadzone.tasks.validation.uncertainty import PairDesign, auc_interval, difference_interval
+from deadzone.tasks.validation.uncertainty import PairDesign, Scored, auc_interval
 from deadzone.workflows.engine.jobs import Job
 from deadzone.workflows.validation.auc import AucPlan, FoldModel
 
@@ -64,23 +64,24 @@ class Analyses:
         plan = self.plan
         limits = np.full((2, len(plan.models), len(plan.schemes), len(plan.radii)), np.nan)
         for model, name in enumerate(plan.models if self._paired else ()):
-            for at, radius in enumerate(plan.radii):
-                spread = self._design.spread(plan.outcomes(journal, name, at), radius)
+            for at in range(len(plan.radii)):
+                spread = self._scored(plan, journal, name, at).spread
                 limits[:, model, list(plan.schemes).index("lpo"), at] = auc_interval(spread, confidence)
         return _variables(["ci_low", "ci_high"], ("model", "scheme", "radius"), limits)
 
-    def _difference(self, gaps: np.ndarray, radius: float) -> tuple[float, float, float, float]:
-        spread = self._design.spread(gaps, radius)
-        return spread.mean, *difference_interval(spread, self.confidence or 0.95)
+    def _scored(self, plan: AucPlan, journal: Journal, model: str, radius: int) -> Scored:
+        return Scored(
+            self._design, plan.outcomes(journal, model, radius), plan.radii[radius], plan.models[model].learns
+        )
 
     def _comparisons(self, journal: Journal) -> dict[str, tuple]:
         """On the pairs that both models scored."""
         plan, names = self.plan, list(self.plan.models)
         found = np.full((4, len(names), len(names), len(plan.radii)), np.nan)
-        for at, radius in enumerate(plan.radii):
+        for at in range(len(plan.radii)):
+            scored = [self._scored(plan, journal, name, at) for name in names]
             for one, other in combinations(range(len(names)), 2):
-                gaps = plan.outcomes(journal, names[one], at) - plan.outcomes(journal, names[other], at)
-                mean, low, high, p = found[:, one, other, at] = self._difference(gaps, radius)
+                mean, low, high, p = found[:, one, other, at] = scored[one].over(scored[other], self.confidence or 0.95)
                 found[:, other, one, at] = -mean, -high, -low, p
         figures = ["difference", "difference_low", "difference_high", "p_value"]
         return _variables(figures, ("model", "other", "radius"), found)
@@ -98,6 +99,7 @@ class Analyses:
                 models={f"{name}, control": model for name, model in plan.models.items()},
                 schemes=["lpo"],
                 pairs=-(-plan.folds["lpo"].size // SHUFFLES),
+                costly_pairs=plan.costly_pairs and plan.costly_pairs // SHUFFLES,
                 seed=(seed := (plan.seed + shuffle) % 2**32),
                 places=plan.sites.shuffled(plan.labels, plan.deposits, seed),
             )
@@ -124,9 +126,13 @@ class Analyses:
         plan = self.plan
         found = np.full((3, len(plan.models), len(layers), len(plan.radii)), np.nan)
         for (name, layer), reduced in self._layers.items():
-            for at, radius in enumerate(plan.radii):
-                gaps = plan.outcomes(journal, name, at) - self._without_layers.outcomes(journal, reduced, at)
-                found[:, list(plan.models).index(name), layers.index(layer), at] = self._difference(gaps, radius)[:3]
+            for at in range(len(plan.radii)):
+                whole, less = (
+                    self._scored(plan, journal, name, at),
+                    self._scored(self._without_layers, journal, reduced, at),
+                )
+                loss = whole.over(less, self.confidence or 0.95)
+                found[:, list(plan.models).index(name), layers.index(layer), at] = loss[:3]
         return _variables(["layer_loss", "layer_loss_low", "layer_loss_high"], ("model", "layer", "radius"), found)
 
     def _chosen(self, journal: Journal) -> list[list[str]]:

@@ -12,7 +12,8 @@ import xarray as xr
 
 from deadzone.storage.journal import Journal
 from deadzone.tasks.geodesy import Ruler, look_like_degrees
-from deadzone.tasks.models.routes import choose_route
+from deadzone.tasks.models.registry import family_of
+from deadzone.tasks.models.routes import choose_route, is_costly
 from deadzone.tasks.validation.folds import Batches, Folds, Pairs
 from deadzone.tasks.validation.outcomes import Auc, averaged_auc, pair_auc, pair_outcomes, pooled_auc
 from deadzone.tasks.validation.zones import Sites
@@ -32,6 +33,11 @@ class FoldModel:
     X: Any
     layers: Mapping[str, Sequence[int]] = field(default_factory=dict)  # the columns of each
 
+    @property
+    def learns(self) -> bool:
+        family = family_of(next(iter(self.candidates.values())))
+        return family is None or family.learns
+
 
 @dataclass(frozen=True, eq=False)
 class AucPlan:
@@ -48,6 +54,7 @@ class AucPlan:
     seed: int
     folds_per_task: int | None = None
     places: Sites | None = None  # to take dead zones from, in place of the samples' own
+    costly_pairs: int | None = None  # how many of the pairs a costly model gets; by default all
 
     @cached_property
     def deposits(self) -> np.ndarray:
@@ -79,17 +86,26 @@ class AucPlan:
                 outer = [route(each, batches=True) for each in model.candidates.values()] if kind == "kfold" else routes
                 summarise = partial(self._interim, name, kind)
                 series = FoldSeries(name, kind, outer, self.sites, self.folds_per_task, summarise)
-                arranged = series.arranged(folds)
+                fewer = isinstance(folds, Pairs) and any(map(is_costly, routes))
+                arranged = series.arranged(self._fewer_pairs if fewer else folds)
                 jobs[name, kind] = [series.job(arranged, radius, routes) for radius in self.radii]
         return jobs
+
+    @cached_property
+    def _fewer_pairs(self) -> Pairs:
+        pairs = self.folds["lpo"]
+        assert isinstance(pairs, Pairs)
+        return pairs.part(self.costly_pairs or pairs.size)
 
     @property
     def all_jobs(self) -> list[Job]:
         return [each for jobs in self.jobs.values() for job in jobs for each in (job.search, job) if each]
 
     def outcomes(self, journal: Journal, model: str, radius: int) -> np.ndarray:
-        """Of each pair, at the radius in this position."""
-        return pair_outcomes(self.jobs[model, "lpo"][radius].records(journal))
+        """Of each pair, at the radius in this position; NaN where the model has none."""
+        job = self.jobs[model, "lpo"][radius]
+        assert isinstance(job.work.folds, Pairs)
+        return job.work.folds.in_place(pair_outcomes(job.records(journal)), np.nan)
 
     def collect(self, journal: Journal) -> xr.Dataset:
         """One job's records are in memory at a time."""

@@ -13,7 +13,7 @@ from deadzone.errors import first_few
 from deadzone.storage.journal import Journal
 from deadzone.storage.keys import content_key
 from deadzone.tasks.learners.refit import Refit
-from deadzone.tasks.validation.folds import Folds, GroupedPairs, Pairs
+from deadzone.tasks.validation.folds import Folds, Pairs
 from deadzone.tasks.validation.outcomes import FoldScorer, skipped_records
 from deadzone.tasks.validation.search import Chooser, ChosenScorer
 from deadzone.tasks.validation.zones import Sites
@@ -52,8 +52,6 @@ class FoldJob(Job):
         for start, _, payload in journal.blocks(self.key):
             offset = records.itemsize * (start if isinstance(folds, Pairs) else folds.offsets[start])
             records.view(np.uint8)[offset : offset + len(payload)] = np.frombuffer(payload, np.uint8)
-        if isinstance(folds, GroupedPairs):
-            records[folds.numbers] = records.copy()
         return records
 
     def interim(self, journal: Journal) -> dict[str, Any] | None:
@@ -79,11 +77,11 @@ class FoldSeries:
         """In the order that needs the fewest fits."""
         groups = self.sites.groups
         if isinstance(folds, Pairs) and self.routes[0].grain == 1 and len(np.unique(groups)) < len(groups):
-            return GroupedPairs.by(groups, folds)
+            return folds.by_group(groups)
         return folds
 
     def job(self, folds: Folds, radius: float, inner_routes: Sequence[Refit] = ()) -> FoldJob:
-        key = content_key(self._key, vars(folds), radius)
+        key = content_key(self._key, _identity(folds), radius)
         name = f"model '{self.model}', {self.scheme} at radius {radius:,.10g}"
         workload, search = f"{self.model} {self.scheme}", None
         work = FoldScorer(self.routes[0], folds, self.sites, radius)
@@ -116,3 +114,7 @@ class FoldSeries:
         models = [(each.name, each.reference) for each in self.routes]
         places = sites.axes, sites.groups, sites.barred, sites.ruler.spherical
         return content_key(METHOD, models, route.X, route.y, route.seed, *places)
+
+
+def _identity(folds: Folds) -> dict[str, Any]:
+    return {name: value.size if isinstance(value, Pairs) else value for name, value in vars(folds).items()}

@@ -14,10 +14,12 @@ from deadzone.storage.keys import content_key
 from deadzone.tasks.decisions.radii import default_radii
 from deadzone.tasks.encoding import Encoding
 from deadzone.tasks.learners.scoring import seeded
+from deadzone.tasks.models.blend import Blend
 from deadzone.tasks.models.building import build_estimator, check_estimator
 from deadzone.tasks.models.family import Family
+from deadzone.tasks.models.nearest_deposit import NearestDeposit
 from deadzone.tasks.models.registry import family_named
-from deadzone.tasks.models.routes import choose_route
+from deadzone.tasks.models.routes import choose_route, encoding_for
 from deadzone.tasks.validation.leaks import gives_label_away
 from deadzone.tasks.validation.search import combinations, describe, inner_wins
 from deadzone.tasks.validation.zones import Sites
@@ -28,6 +30,8 @@ from deadzone.workflows.validation.auc import FoldModel
 from deadzone.workflows.validation.tuning import Trials, Tuning
 from deadzone.workflows.wording import length
 
+DEFAULT_MODELS = (Model(name="ensemble", type="ensemble"), Model(name="logistic", type="logistic"))
+BASELINES = ("coordinates", "nearest-deposit")
 SLIGHT_RADIUS = 0.02  # of the usual distance to a deposit
 
 
@@ -66,7 +70,8 @@ def check_models(study: Study, path: Path) -> None:
 
 def study_models(samples: LabelledSamples, study: Study, path: Path) -> dict[str, StudyModel]:
     models = {}
-    for model in study.models or _default_models(len(samples.labels)):
+    asked = study.models or DEFAULT_MODELS
+    for model in (model for model in asked if not model.members):
         names = model.features or list(samples.features)
         place = f"{path}, model '{model.name}'"
         for name in names:
@@ -75,13 +80,26 @@ def study_models(samples: LabelledSamples, study: Study, path: Path) -> dict[str
         if not names:
             raise InputError(f"{place} has no features. Add columns of evidence to {samples.source}.")
         features = samples.columns[list(dict.fromkeys(names))]
-        learns = family_named(model.type).learns
-        encoding = Encoding.of(features, samples.standardize and learns)
-        if not learns and (len(names) != 1 or encoding.categories):
+        candidates = _candidates(model, study, path)
+        encoding = encoding_for(next(iter(candidates.values())), features, samples.standardize)
+        if not family_named(model.type).learns and (len(names) != 1 or encoding.categories):
             raise InputError(f'{place}: name the one numeric layer that is its score, as in features = ["expert"].')
         settings = model.model_copy(update={"features": list(encoding.names)})
-        models[model.name] = StudyModel(settings, _candidates(model, study, path), encoding)
-    return models
+        models[model.name] = StudyModel(settings, candidates, encoding)
+    return {model.name: models.get(model.name) or _blend(model, models, samples, path) for model in asked}
+
+
+def _blend(model: Model, others: dict[str, StudyModel], samples: LabelledSamples, path: Path) -> StudyModel:
+    members = {name: others[name] for name in model.members or ()}
+    for name, member in members.items():
+        place = f"{path}, model '{model.name}': its member '{name}'"
+        if len(member.candidates) > 1:
+            raise InputError(f"{place} has a list of values to search. Give it one value of each.")
+        if not member.family.learns and not samples.columns[member.encoding.names[0]].between(0, 1).all():
+            raise InputError(f'{place} is a layer that does not lie between 0 and 1. Pass it through op = "fuzzy".')
+    blend = Blend([(member.estimator, list(member.encoding.names)) for member in members.values()], samples.standardize)
+    features = samples.columns[list(dict.fromkeys(name for _, names in blend.members for name in names))]
+    return StudyModel(model, {"": blend}, encoding_for(blend, features, samples.standardize))
 
 
 def tuned(
@@ -122,10 +140,12 @@ def check_radii(samples: LabelledSamples, study: Study) -> list[str]:
     ]
 
 
-def coordinates_only(samples: LabelledSamples) -> FoldModel:
-    """What location alone earns: the share of deposits among the nearest samples."""
-    estimator = build_estimator("knn", {"n_neighbors": _neighbours(len(samples.labels))})
-    return FoldModel({"": estimator}, samples.ruler.points(samples.coords))
+def baselines(samples: LabelledSamples) -> dict[str, FoldModel]:
+    """What location alone earns: the share of deposits among the nearest samples, and closeness to a deposit."""
+    # The paper found that kNN needs many neighbours when deposits are rare.
+    knn = build_estimator("knn", {"n_neighbors": int(np.clip(len(samples.labels) // 10, 1, 250))})
+    points = samples.ruler.points(samples.coords)
+    return {name: FoldModel({"": each}, points) for name, each in zip(BASELINES, (knn, NearestDeposit()), strict=True)}
 
 
 def check_leaks(samples: LabelledSamples, study: Study, models: dict[str, StudyModel]) -> list[str]:
@@ -171,17 +191,3 @@ def _losses(
     fold: tuple[Sites, float],
 ) -> tuple[np.ndarray, None]:
     return -inner_wins([choose_route(candidates[params["candidate"]], X, labels, seed)], *fold), None
-
-
-def _neighbours(rows: int) -> int:
-    """The paper found that kNN needs many neighbours when deposits are rare."""
-    return int(np.clip(rows // 10, 1, 250))
-
-
-def _default_models(rows: int) -> list[Model]:
-    return [
-        Model(name="ridge", type="ridge"),
-        Model(name="logistic", type="logistic"),
-        Model(name="knn", type="knn", params={"n_neighbors": _neighbours(rows)}),
-        Model(name="forest", type="forest"),
-    ]

@@ -46,4 +46,6 @@ def write_outcomes(plan: AucPlan, samples: LabelledSamples, figures: xr.Dataset,
 def _line(plan: AucPlan, journal: Journal, kind: str, model: int, radius: int) -> np.ndarray:
     job = plan.jobs[list(plan.models)[model], kind][radius]
     records, folds = job.records(journal), job.work.folds
-    return records["halves"] if isinstance(folds, Pairs) else records["score"][folds.order.argsort()]
+    if isinstance(folds, Pairs):
+        return folds.in_place(records["halves"], SKIPPED)
+    return records["score"][folds.order.argsort()]

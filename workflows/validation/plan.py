@@ -20,6 +20,8 @@ from deadzone.storage.runs import RunFolder
 from deadzone.storage.stored_run import RESULTS, StoredRun
 from deadzone.tasks.learners.refit import Refit
 from deadzone.tasks.learners.scoring import fit, score
+from deadzone.tasks.models.routes import fit_all
+from deadzone.tasks.validation.folds import pairs_needed
 from deadzone.tasks.validation.leaks import idle_features
 from deadzone.workflows.engine.executor import Executor
 from deadzone.workflows.engine.jobs import Job
@@ -29,17 +31,17 @@ from deadzone.workflows.validation.analyses import Analyses
 from deadzone.workflows.validation.auc import AucPlan, FoldModel
 from deadzone.workflows.validation.auc_tables import FOOTNOTE, csv_tables, has_partial_figures
 from deadzone.workflows.validation.models import (
+    BASELINES,
     StudyModel,
+    baselines,
     check_leaks,
     check_radii,
-    coordinates_only,
     study_models,
     study_radii,
     tuned,
 )
 from deadzone.workflows.validation.outcome_store import write_outcomes
 
-BASELINE = "coordinates"
 SECONDS_OF_A_TRIAL = 0.05
 
 
@@ -47,7 +49,7 @@ SECONDS_OF_A_TRIAL = 0.05
 class ValidationPlan:
     study: Study
     samples: LabelledSamples
-    models: dict[str, StudyModel]  # the study's own, without the baseline
+    models: dict[str, StudyModel]  # the study's own, without the baselines
     analyses: Analyses
     remarks: list[str]
 
@@ -59,16 +61,17 @@ class ValidationPlan:
         remarks += idle_features(samples.columns[list(used)])
         for remark in remarks:
             logging.getLogger("deadzone").warning(remark)
-        contenders = {
+        fold_models = {
             name: FoldModel(model.candidates, model.encoding.matrix(samples.columns), model.encoding.positions)
             for name, model in models.items()
         }
         if settings.baseline:
-            if BASELINE in models:
-                raise InputError(f"{path}: '{BASELINE}' names the baseline. Rename the model, or set baseline = false.")
-            contenders[BASELINE] = coordinates_only(samples)
+            if clash := models.keys() & BASELINES:
+                raise InputError(f"{path}: '{min(clash)}' names a baseline. Rename the model, or set baseline = false.")
+            fold_models |= baselines(samples)
+        deposits = samples.labels.sum() if samples.groups is None else len(np.unique(samples.groups[samples.labels]))
         plan = AucPlan(
-            contenders,
+            fold_models,
             samples.labels,
             samples.coords,
             samples.ruler,
@@ -79,6 +82,7 @@ class ValidationPlan:
             settings.folds,
             settings.hold_out_groups,
             study.seed,
+            costly_pairs=None if "pairs" in settings.model_fields_set else pairs_needed(int(deposits)),
         )
         try:
             plan.folds  # noqa: B018
@@ -125,6 +129,8 @@ class ValidationPlan:
         folder.write(RESULTS, partial(write_outcomes, self.auc, samples, labelled, journal))
         for name, table in csv_tables(figures).items():
             folder.write_csv(name, table)
+        for name, table in self._model_tables().items():
+            folder.write_csv(name, table)
         if has_partial_figures(figures):
             notes = [*notes, FOOTNOTE]
         (x, y), groups = samples.coords.T, self.auc.deposits if samples.groups is None else samples.groups
@@ -135,27 +141,38 @@ class ValidationPlan:
             hold_out_groups=settings.hold_out_groups,
             crs=samples.crs,
             samples=pd.DataFrame({"x": x, "y": y, "value": samples.labels, "group": groups}),
-            features=samples.columns,
+            features=samples.columns if samples.unfilled is None else samples.unfilled,
+            partial=list(samples.gaps.fillers),
+            complete=list(samples.gaps.complete),
             models=[model.as_stored for model in self.models.values()],
             notes=[*run.notes, *self.remarks, *notes],
         )
 
+    def _model_tables(self) -> dict[str, pd.DataFrame]:
+        """What the models have to show of their fits to all samples, by file."""
+        tables: dict[str, dict[str, pd.DataFrame]] = {}
+        for name, model in self.models.items():
+            if model.family.table:
+                (file, lines_of), features = model.family.table, self.samples.named(self.auc.models[name].X)
+                tables.setdefault(file, {})[name] = lines_of(fit(model.estimator, features, self.samples.labels))
+        return {file: pd.concat(own, names=["model"]).reset_index("model") for file, own in tables.items()}
+
     def _fit_job(self, name: str) -> Job:
         """The model fitted to all samples, scoring those same samples: the flattering figure."""
-        contender, labels = self.auc.models[name], self.samples.labels
-        estimator = self.models[name].estimator if name in self.models else contender.candidates[""]
+        fold_model, labels = self.auc.models[name], self.samples.labels
+        estimator = self.models[name].estimator if name in self.models else fold_model.candidates[""]
         return Job(
-            key=content_key("fitted", estimator, contender.X, labels),
+            key=content_key("fitted", estimator, fold_model.X, labels),
             name=f"model '{name}' on all samples",
             size=1,
-            work=partial(_fitted_scores, estimator, contender.X, labels),
+            work=partial(_fitted_scores, estimator, fold_model.X, labels),
         )
 
 
 def _fitted_scores(estimator: Any, X: np.ndarray, labels: np.ndarray, start: int, stop: int) -> bytes:
     if len(labels) < Refit(estimator, X, labels, 0).fewest_rows:
         return np.full(len(labels), np.nan).tobytes()
-    return score(fit(estimator, X, labels), X).tobytes()
+    return score(fit_all(estimator, X, labels), X).tobytes()
 
 
 def _seconds_a_unit(job: Job) -> float:

@@ -63,10 +63,10 @@ def test_radii_are_round_and_reach_the_ground_or_the_range():
     assert suggest_radii(smooth_field(random, cells, 20)[:, None], y, coords)[-1] >= 2 * for_noise[-1]
 
 
-def test_radii_stop_before_one_zone_takes_a_whole_camp():
+def test_radii_leave_the_camp():
     random = np.random.default_rng(3)
     coords = np.vstack([random.uniform(0, 5000, (20, 2)), random.uniform(0, 100_000, (500, 2))])
-    assert 1000 < suggest_radii(random.normal(size=(520, 2)), np.arange(520) < 20, coords)[-1] < 5000
+    assert suggest_radii(random.normal(size=(520, 2)), np.arange(520) < 20, coords)[-1] > 10_000
 
 
 def test_samples_at_one_place_have_one_radius_and_no_variogram():

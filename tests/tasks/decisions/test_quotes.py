@@ -12,14 +12,17 @@ WEIGHTS = np.array([[1, 0], [0.25, 0.75]])
 NOISE = np.random.default_rng(0).normal(size=(40, 230))
 
 
-def quotes(scores, complete=None, baseline=None):
+def quotes(scores, complete=None, baseline=()):
     """Of fixed scores, by model, radius and sample."""
     scores, pairs = np.array(scores), Pairs.of(LABELS, 10**6, 0)
     first, second = pairs.rows(0, pairs.size)
     outcomes = (scores[..., first] > scores[..., second]) * 1.0
     design = PairDesign(pairs, np.arange(230), np.random.default_rng(1).uniform(0, 1e5, (230, 2)), Ruler())
     complete = np.ones(scores.shape[:2], dtype=bool) if complete is None else np.array(complete)
-    return Contest(design, lambda *at: outcomes[at], np.array([0, 1.0]), complete, baseline, 0.95).quotes(WEIGHTS)
+    baselines, learns = np.isin(np.arange(len(scores)), baseline), np.ones(len(scores), dtype=bool)
+    return Contest(design, lambda *at: outcomes[at], np.array([0, 1.0]), complete, baselines, learns, 0.95).quotes(
+        WEIGHTS
+    )
 
 
 def test_a_lead_that_counts_for_one_model_does_not_for_the_best_of_many():
@@ -42,6 +45,13 @@ def test_the_blend_is_the_weighted_auc_and_the_baseline_is_no_contender():
     assert second.worse_than_best and second.behind_best == pytest.approx(first.auc - second.auc)
     assert not first.worse_than_best and not baseline.worse_than_best
     assert second.over_baseline_p < 0.001 and not second.beats_baseline  # it is clearly worse
+
+
+def test_a_model_is_judged_against_the_stronger_baseline():
+    model, weak, strong = ([noise + signal * LABELS] * 2 for noise, signal in zip(NOISE, [2, 0, 2.5], strict=False))
+    assert quotes([model, weak], baseline=1)[0][0].beats_baseline
+    own, _, stronger = quotes([model, weak, strong], baseline=[1, 2])[0]
+    assert not own.beats_baseline and own.over_baseline == pytest.approx(own.auc - stronger.auc)
 
 
 def test_a_model_that_skipped_pairs_is_not_quoted_on_new_ground():

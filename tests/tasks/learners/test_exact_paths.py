@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from lightgbm import LGBMClassifier
-from plain_loop import Case, awkward_case, belt, scorer_of
+from plain_loop import Case, assert_same_folds, awkward_case, belt, scorer_of
 from scipy.optimize import nnls
 from scipy.spatial.distance import cdist
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
@@ -29,24 +29,6 @@ pytestmark = pytest.mark.filterwarnings("ignore::scipy.linalg.LinAlgWarning", "i
 SEEDS = st.integers(0, 10**6)
 WEIGHTS = st.sampled_from([None, "balanced", {0: 0.5, 1: 7}])
 STRENGTHS = st.sampled_from([0.01, 1.0, 30.0])
-
-
-def assert_same_folds(case, estimator, scorer, tolerance, fewest=2):
-    """A gap that is within the reference's own error may go either way, but an exact tie may not."""
-    for scheme in ("lpo", "loo"):
-        route, folds, records = case.ours(estimator, scheme)
-        assert route.name.startswith("fast")
-        for tests, (ours, train_rows) in zip(folds, records.tolist(), strict=True):
-            scores = case.refit(scorer, tests, fewest)
-            assert train_rows == case.training_rows(tests).sum()
-            if scores is None:
-                assert ours == -1 if scheme == "lpo" else np.isnan(ours)
-            elif scheme == "loo":
-                assert ours == pytest.approx(scores[0], abs=tolerance, rel=tolerance)
-            elif np.array_equal(*case.X[tests]) or (tolerance < 1e-11 and scores[0] == scores[1]):
-                assert ours == 1
-            elif abs(scores[0] - scores[1]) > tolerance * (1 + abs(scores).max()):
-                assert ours == 2 * (scores[0] > scores[1])
 
 
 @given(SEEDS, STRENGTHS, WEIGHTS, st.booleans())
@@ -97,6 +79,20 @@ def test_wide_tables(seed):
     logistic = LogisticRegression(C=10, solver="newton-cholesky", tol=1e-12)
     assert_same_folds(case, svm, exact_svm(svm), 1e-6)
     assert_same_folds(case, logistic, scorer_of(logistic), 1e-6)
+
+
+@given(SEEDS, STRENGTHS, WEIGHTS, st.booleans(), st.booleans())
+def test_tables_with_maps_of_many_units(seed, C, weights, intercept, hinge):
+    case, random = awkward_case(seed, scales=1), np.random.default_rng(seed)
+    maps = [random.integers(-1, units, len(case.y))[:, None] == np.arange(units) for units in (30, 8)]
+    case.X = np.column_stack([maps[0], case.X, maps[1]])
+    settings = {"C": C, "class_weight": weights, "fit_intercept": intercept}
+    if hinge:
+        model = LinearSVC(**settings, intercept_scaling=3.0)
+        assert_same_folds(case, model, exact_svm(model), 1e-5)
+    else:
+        model = LogisticRegression(**settings, solver="newton-cholesky", tol=1e-12)
+        assert_same_folds(case, model, scorer_of(model), 1e-5)
 
 
 def knn_by_row_order(k, weights, p):
@@ -229,7 +225,7 @@ def test_other_settings_are_refitted(model):
 
 def test_fresh_and_cached_kernels_give_the_same_digits(tmp_path):
     script = """if True:
-        from plain_loop import Case, belt
+        from plain_loop import assert_same_folds, Case, belt
         from sklearn.linear_model import LogisticRegression, RidgeClassifier
         X, y, coords = belt()
         for model in RidgeClassifier(), LogisticRegression():

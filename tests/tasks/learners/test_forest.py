@@ -2,26 +2,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from plain_loop import Case, awkward_case, belt
+from plain_loop import Case, awkward_case, belt, scores_without
 from sklearn.base import clone
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from deadzone.tasks.geodesy import Ruler
-from deadzone.tasks.models.routes import choose_route
-from deadzone.tasks.validation.zones import Block, Sites
-
 FORESTS = st.sampled_from([RandomForestClassifier, ExtraTreesClassifier])
-
-
-def scores_without(model, case, held, tests, seed=0, against=None):
-    """Scores of the test rows, or their leads over other rows, from the training set that lacks `held`."""
-    route = choose_route(model, case.X, case.y, seed)
-    assert route.name.startswith("fast")
-    zones = Sites.of(case.coords, Ruler(), case.groups).zones(held, case.radius, np.array([0, len(held)]))
-    zero = np.zeros(len(tests), dtype=int)
-    return route.margins(Block(zones, tests, zero - 1 if against is None else against, zero, zero))
 
 
 @pytest.mark.parametrize(

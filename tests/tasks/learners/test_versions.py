@@ -13,9 +13,10 @@ from sklearn.linear_model import LogisticRegression, RidgeClassifier
 import deadzone
 from deadzone.tasks import private_names
 from deadzone.tasks.encoding import Encoding
+from deadzone.tasks.learners.frames import FrameClassifier
 from deadzone.tasks.models.building import build_estimator
 from deadzone.tasks.models.registry import types
-from deadzone.tasks.models.routes import AnyModel, choose_route, fit_scorer
+from deadzone.tasks.models.routes import AnyModel, choose_route, encoding_for, fit_scorer
 
 X, Y, COORDS = belt()
 FRAME = pd.DataFrame(X, columns=list("abc"))
@@ -24,8 +25,9 @@ TYPES = [name for name in types(regression=False) if name != "layer"]
 
 def routes(estimator):
     """Whether it has its fast path, and its quick map."""
-    scorer = fit_scorer(estimator, Encoding.of(FRAME, True), FRAME, Y == 1)
-    return choose_route(estimator, X, Y == 1, 0).name != "refit", not isinstance(scorer, AnyModel)
+    scorer = fit_scorer(estimator, encoding_for(estimator, FRAME, True), FRAME, Y == 1)
+    is_own = isinstance(estimator, FrameClassifier)  # whose `predict_proba` is the quick route
+    return choose_route(estimator, X, Y == 1, 0).name != "refit", is_own or not isinstance(scorer, AnyModel)
 
 
 @pytest.mark.filterwarnings("error::FutureWarning", "error::DeprecationWarning:sklearn", "error::UserWarning")

@@ -56,6 +56,20 @@ def test_quick_routes_give_scikit_learns_scores_on_new_categories_too(estimator)
     assert np.array_equal(scorer({name: values[37:] for name, values in cells.items()}), scorer(cells)[37:])
 
 
+@pytest.mark.parametrize("gaps_in_training", [False, True])
+@pytest.mark.parametrize(
+    "estimator", [LGBMClassifier(verbose=-1), XGBClassifier(), RandomForestClassifier(20, random_state=0)], ids=repr
+)
+def test_gaps_go_where_the_library_sends_them(estimator, gaps_in_training):
+    frame, labels = samples(ground(500, 0, [5, 6, 70, 800], 2))
+    if gaps_in_training:
+        frame.loc[frame["b"] < -0.7, "b"] = frame.loc[::7, "a"] = np.nan
+    encoding, cells = Encoding.of(frame, True), ground(3000, 1, [5, 7, 70, 9000], 0.03)
+    cells["a"][::3] = cells["b"][::5] = np.nan
+    expected = score(fit(estimator, encoding.matrix(frame), labels), encoding.matrix(cells))
+    np.testing.assert_allclose(fit_scorer(estimator, encoding, frame, labels)(cells), expected, atol=1e-6)
+
+
 def test_knn_breaks_equal_distances_by_row_order():
     def stepped(columns):
         return {name: np.round(values / (20 if name == "a" else 1)) for name, values in columns.items()}

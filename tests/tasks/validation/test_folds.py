@@ -68,3 +68,15 @@ def test_a_shared_fit_costs_each_point_little(radius):
     for fold in range(batches.size):
         alone = max(case.training_rows([row]).sum() for row in batches.tests(fold))
         assert case.training_rows(batches.tests(fold)).sum() >= 0.98 * alone
+
+
+@pytest.mark.parametrize(("positives", "negatives", "size"), [(30, 2000, 3000), (27, 973, 3000), (1000, 2000, 10_000)])
+def test_a_part_of_the_pairs_is_balanced_too(positives, negatives, size):
+    sample = Pairs.of(np.arange(positives + negatives) < positives, 50_000, 0)
+    part = sample.part(size)
+    first, second = part.rows(0, part.size)
+    assert len(set(zip(first, second, strict=True))) == size
+    assert np.ptp(np.bincount(first)) <= 2 and np.ptp(np.bincount(second)[positives:]) <= 2
+    placed = part.by_group(np.arange(positives + negatives) // 3)
+    asked = placed.in_place(placed.rows(0, size)[1], -1)
+    assert (asked >= 0).sum() == size and (asked == sample.rows(0, sample.size)[1])[asked >= 0].all()

@@ -148,7 +148,7 @@ def test_the_antimeridian(tmp_path):
     world = write_raster(tmp_path / "lon.tif", np.tile(lon % 360, (10, 1)), from_origin(-180, -8, 1, 1), "EPSG:4326")
     halves = shapely.MultiPolygon([shapely.box(178, -19, 180, -15), shapely.box(-180, -19, -178, -15)])
     area = write_shapes(tmp_path / "area.geojson", [halves], "EPSG:4326")
-    stack = deadzone.build_stack([local, world], tmp_path / "out", grid={"boundary": area})
+    stack = deadzone.build_stack([local, world], tmp_path / "out", grid={"boundary": area}, partial=[])
     assert stack["valid"].shape == (30, 40) and stack["valid"].all()
     np.testing.assert_allclose(stack["lon"], np.tile(stack["x"], (30, 1)), atol=0.5)
 

@@ -70,7 +70,9 @@ def test_the_map_is_scikit_learns_model_of_samples_csv(tmp_path, run):
 
 
 def test_every_occurrence_is_used_or_listed_with_its_reason(tmp_path, run):
-    study = small_study(tmp_path / "in", occurrences='where = "kind = \'gold\'"\ngroup = "camp"')
+    study = small_study(
+        tmp_path / "in", evidence="partial = []", occurrences='where = "kind = \'gold\'"\ngroup = "camp"'
+    )
     edit(
         study, f'path = "deposits.csv"\n        x = "x"\n        y = "y"\n        crs = "{CRS}"', 'path = "sites.gpkg"'
     )
@@ -236,7 +238,7 @@ def test_the_demo_belt_shows_the_papers_leak_only_when_asked(tmp_path, run):
     text = (
         study.read_text()
         .partition("[validation]")[0]
-        .replace("background = 500", "background = 1136\nfootprint_cells = 32")
+        .replace("[occurrences]", "[occurrences]\nbackground = 1136\nfootprint_cells = 32")
     )
     text = text.replace("[[evidence.derived]]", "[evidence.grid]\nresolution = 100\n[[evidence.derived]]", 1)
     aucs = {}

@@ -122,7 +122,7 @@ def test_each_draw_is_the_study_on_another_background(tmp_path, client):
     assert "3 draws" in deadzone.check(study).notes[-1]
     results = deadzone.run(study, out := tmp_path / "run", client=client, progress=False)
     fitted, table = FittedClassifiers.of(open_stored(out), Executor()), pd.read_csv(out / "draws.csv")
-    assert list(table) == ["draw", "model", "radius_m", "auc"] and len(table) == 6
+    assert list(table) == ["draw", "model", "radius_m", "auc"] and len(table) == 9
     draws = [
         draw.columns.assign(label=draw.labels)
         for draw in all_draws(fitted.samples, fitted.study, Stack.open(out / "stack.zarr"))

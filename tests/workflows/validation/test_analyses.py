@@ -137,9 +137,9 @@ def test_a_study_has_a_baseline_and_the_analyses_that_it_asks_for(tmp_path, clie
     results = deadzone.run(study, tmp_path / "run", client=client)
     table = pd.read_csv(tmp_path / "run/auc.csv").set_index(["model", "scheme", "radius_m"])
     assert table.index.droplevel(2).unique().tolist() == [
-        (m, s) for m in ("ridge", "coordinates") for s in ("lpo", "loo")
+        (m, s) for m in ("ridge", "coordinates", "nearest-deposit") for s in ("lpo", "loo")
     ]
-    assert table["ci_low"].notna().tolist() == [True, True, False, False] * 2
+    assert table["ci_low"].notna().tolist() == [True, True, False, False] * 3
     comparisons = pd.read_csv(tmp_path / "run/comparisons.csv")
     assert comparisons["difference"][0] == pytest.approx(table["auc"].iloc[0] - table["auc"].iloc[4])
     assert pd.read_csv(tmp_path / "run/importance.csv")["layer"].unique().tolist() == ["a", "b", "c"]

@@ -31,7 +31,8 @@ def test_every_type_runs(tmp_path, client):
     models = "".join(
         f'[[models]]\ntype = "{kind}"\nparams = {{ {small.get(kind, "")} }}\n'
         + 'features = ["a"]\n' * (kind == "layer")
-        for kind in list(types(regression=False))[1:]
+        for kind in types(regression=False)
+        if kind != "ridge"
     )
     models += """[[models]]
         name = "piped"
