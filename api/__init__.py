@@ -16,6 +16,7 @@ if TYPE_CHECKING:  # so that editors and type checkers see each signature
     from deadzone.tasks.validation.splitters import DeadZoneKFold as DeadZoneKFold
     from deadzone.tasks.validation.splitters import LeaveOneOut as LeaveOneOut
     from deadzone.tasks.validation.splitters import LeavePairOut as LeavePairOut
+    from deadzone.workflows.comparing import compare as compare
     from deadzone.workflows.drafting.draft import draft_study as draft_study
     from deadzone.workflows.evidence.api import build_stack as build_stack
     from deadzone.workflows.evidence.api import open_stack as open_stack
@@ -49,6 +50,7 @@ _HOMES = {
     "run": "workflows.running",
     "check": "workflows.running",
     "predict": "workflows.predicting",
+    "compare": "workflows.comparing",
     "open_run": "workflows.results",
     "status": "workflows.status",
     "evaluate": "workflows.validation.evaluate",

@@ -126,6 +126,16 @@ def predict(
     _show(deadzone.predict(folder, [*on, *context.args], out, model=model, all_rows=all_rows, workers=workers))
 
 
+@app.command()
+def compare(
+    old: Annotated[Path, typer.Argument(metavar="OLD", help="A finished run.")],
+    new: Annotated[Path, typer.Argument(metavar="NEW", help="A later one, or a prediction for the same area.")],
+    out: Annotated[Path | None, typer.Option(help="[default: runs/OLD-to-NEW]")] = None,
+) -> None:
+    """Show what changed between two runs, and how the old map ranked the deposits found since."""
+    _show(deadzone.compare(old, new, out))
+
+
 def _show(results: "deadzone.Results") -> None:
     from deadzone.workflows.report.terminal import show
 

@@ -188,6 +188,7 @@ def batch_workers(queue: Queue) -> Iterator[Workers]:
                 scheduler_port=queue.port,
                 security=security,
                 dashboard_address="127.0.0.1:0",
+                dashboard=False,
                 silence_logs=logging.CRITICAL + 1,
             )
         except (RuntimeError, ValueError) as error:

@@ -49,6 +49,7 @@ def local_workers(count: int | None = None) -> Iterator[Workers]:
                         protocol="tcp",
                         host="127.0.0.1",
                         dashboard_address="127.0.0.1:0",
+                        scheduler_kwargs={"dashboard": False},
                         silence_logs=logging.CRITICAL + 1,
                     )
                     stack.enter_context(cluster)

@@ -19,7 +19,8 @@ from deadzone.errors import InputError
 from deadzone.storage.runs import RunFolder
 
 STATE, RESULTS = "state/run.json", "results.zarr"
-TABLES = ("samples", "features", "listing", "targets")
+SHAPED = ("licences", "targets")
+TABLES = ("samples", "features", "pool", "listing", "deposits", "licences", "targets", "explanations", "responses")
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +41,7 @@ class StoredRun:
     # A row a sample: x, y and value (its class or number), and where the study has them its group, time and part.
     samples: pd.DataFrame | None = None
     features: pd.DataFrame | None = None  # of each sample, raw; categories have dtype `category`
+    pool: pd.DataFrame | None = None  # the same of more negatives, for refits to draw from
     layers: list[str] = field(default_factory=list)  # the features that come from the stack
     partial: list[str] = field(default_factory=list)  # those of them that have gaps,
     complete: list[str] = field(default_factory=list)  # which are filled by these
@@ -47,8 +49,13 @@ class StoredRun:
     known: list[list[float]] = field(default_factory=list)  # points all over the known deposits
 
     listing: pd.DataFrame | None = None  # what became of each occurrence
+    deposits: pd.DataFrame | None = None  # x, y and name of each
+    licences: pd.DataFrame | None = None
     maps: list[str] = field(default_factory=list)  # the models that have one
     targets: pd.DataFrame | None = None  # with their outlines in `geometry`
+    rules: dict[str, Any] = field(default_factory=dict)  # by which they were cut
+    explanations: pd.DataFrame | None = None
+    responses: pd.DataFrame | None = None
     trust: dict[str, Any] = field(default_factory=dict)  # figures on where predictions can be believed
     assessment: dict[str, xr.Dataset] = field(default_factory=dict)  # what the results come to
     lead: str = ""  # the model that the findings speak of
@@ -61,6 +68,10 @@ class StoredRun:
         if not (self.path / RESULTS).exists():
             raise InputError(f"{self.path} has no {RESULTS}. Give the folder of a study that has run.")
         return xr.open_dataset(self.path / RESULTS, engine="zarr", cache=False)
+
+    @property
+    def leading_map(self) -> str:
+        return self.lead if self.lead in self.maps else self.maps[0]
 
     def column(self, name: str) -> Any:
         """Of `samples`, or None."""
@@ -77,7 +88,7 @@ class StoredRun:
         for name in TABLES:
             if (table := getattr(self, name)) is not None:
                 state["categories"][name] = list(table.select_dtypes("category"))
-                if name == "targets":
+                if name in SHAPED:
                     table = table.assign(geometry=[shape.wkb for shape in table["geometry"]])
                 folder.write(f"state/{name}.parquet", table.to_parquet)
         folder.write(STATE, lambda draft: draft.write_text(json.dumps(state, default=str), "utf-8"))
@@ -94,9 +105,9 @@ class StoredRun:
             raise InputError(
                 f"{folder.path / 'state'} is missing or damaged. Run the study again to restore it."
             ) from None
-        if "targets" in tables:
+        for name in tables.keys() & SHAPED:
             import shapely
 
-            tables["targets"]["geometry"] = shapely.from_wkb(tables["targets"]["geometry"].to_numpy(object))
+            tables[name]["geometry"] = shapely.from_wkb(tables[name]["geometry"].to_numpy(object))
         run = cls(folder.path, **state, **tables)
         return replace(run, assessment={name: xr.Dataset.from_dict(each) for name, each in state["assessment"].items()})

@@ -17,6 +17,7 @@ from deadzone.storage.places import coordinates
 
 # A GeoPackage records when it was written; a fixed date keeps its bytes the same.
 GEOPACKAGE_DATE = "2000-01-01T00:00:00.000Z"
+GEOPACKAGE_VERSION = "1.2"  # an older QGIS warns of a later one
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,10 @@ def features_of(table: Table, x: str | None = None, y: str | None = None) -> Fea
     return Features(table, np.where(np.isnan(xy).any(axis=1), np.array(None), shapely.points(xy)), None)
 
 
-def write_geopackage(path: Path, layers: Mapping[str, pd.DataFrame], crs: str, geometry_type: str) -> None:
-    """Each frame, with its shapes in the column `geometry`, becomes a layer."""
+def write_geopackage(
+    path: Path, layers: Mapping[str, pd.DataFrame], crs: str, styles: Mapping[str, str] | None = None
+) -> None:
+    """Each frame, with its shapes in the column `geometry`, becomes a layer. `styles` are QGIS's, by layer."""
     import geopandas
     import pyogrio
 
@@ -45,9 +48,24 @@ def write_geopackage(path: Path, layers: Mapping[str, pd.DataFrame], crs: str, g
     try:
         for name, frame in layers.items():
             shapes = geopandas.GeoDataFrame(frame, geometry="geometry", crs=crs)
-            pyogrio.write_dataframe(shapes, path, layer=name, driver="GPKG", geometry_type=geometry_type)
+            kind = None if len(frame) else "MultiPolygon"
+            pyogrio.write_dataframe(
+                shapes, path, layer=name, driver="GPKG", geometry_type=kind, VERSION=GEOPACKAGE_VERSION
+            )
             if len(pyogrio.read_dataframe(path, layer=name)) != len(frame):
                 raise cut_short(path)
+        if styles:
+            names = [name for name in layers if name in styles]
+            table = pd.DataFrame(
+                {"f_table_name": names, "styleName": names, "styleQML": [styles[name] for name in names]}
+            )
+            table = table.assign(f_table_catalog="", f_table_schema="", f_geometry_column="geom", styleSLD="")
+            pyogrio.write_dataframe(
+                table.assign(useAsDefault=True, description="", update_time=GEOPACKAGE_DATE),
+                path,
+                layer="layer_styles",
+                driver="GPKG",
+            )
     except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
         raise cut_short(path) from error
     finally:

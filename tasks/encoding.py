@@ -57,6 +57,11 @@ class Encoding:
         return np.hstack(columns, dtype=float)
 
 
+def stacked(frames: list[pd.DataFrame]) -> pd.DataFrame:
+    """The rows of all, whose categories stay categories although each frame has its own."""
+    return pd.concat(frames, ignore_index=True).astype(dict.fromkeys(frames[0].select_dtypes("category"), "category"))
+
+
 def category_names(values: Any) -> list[str]:
     """Categories as text, with one spelling for 7 and 7.0."""
     return [re.sub(r"^(-?\d+)\.0$", r"\1", str(value)) for value in values]

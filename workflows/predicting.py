@@ -14,7 +14,7 @@ from deadzone.storage.exports import write_csv
 from deadzone.storage.memory import ACCEPTED, Data, InMemory, is_data
 from deadzone.workflows.engine.executor import Executor
 from deadzone.workflows.engine.progress import screen_reporters
-from deadzone.workflows.results import Results, results_of
+from deadzone.workflows.results import Results, in_its_own_words, results_of
 from deadzone.workflows.study.sections import as_path
 from deadzone.workflows.summary import Location
 
@@ -76,6 +76,7 @@ def predict(
     from deadzone.workflows.evidence.transfer import is_one_map, new_area
     from deadzone.workflows.prospectivity.prediction import FittedClassifiers
     from deadzone.workflows.regression.prediction import FittedRegressors
+    from deadzone.workflows.report.page import write_report
 
     run, target = open_stored(as_path(run_folder, "run_folder")), None if out is None else as_path(out, "out")
     if run.samples is None:
@@ -92,8 +93,10 @@ def predict(
         predictors = [each for each in fitted.predictors if each.name not in members]
         if given.rasters or len(given.others) > 1 or wants_maps or isinstance(on, dict):
             with new_area(run, given, target, predictors, executor) as area:
-                made = fitted.map(area, executor)
+                made = in_its_own_words(fitted.map(area, executor))
                 made.write(area.folder)
+                if made.explanations is not None:
+                    write_report(area.folder, made)
             return replace(results_of(made), path=target or made.path)
 
         if target and target.suffix.lower() != ".csv":

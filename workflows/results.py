@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from deadzone.errors import InputError, suggestion
 from deadzone.workflows.summary import Location, Summary
+from deadzone.workflows.wording import Subject
 
 if TYPE_CHECKING:
     import geopandas
@@ -67,8 +68,7 @@ class Results(Summary):
             )
         if model is not None and model not in self._run.maps:
             raise InputError(f"There is no map of '{model}'. {suggestion(model, self._run.maps)}")
-        model = model or (self._run.lead if self._run.lead in self._run.maps else self._run.maps[0])
-        return open_map(Path(self) if Path(self).is_file() else Path(self) / map_file(model))
+        return open_map(Path(self) if Path(self).is_file() else Path(self) / map_file(model or self._run.leading_map))
 
     @property
     def targets(self) -> geopandas.GeoDataFrame:
@@ -107,12 +107,19 @@ class Results(Summary):
         return notebook_html(self)
 
 
+def in_its_own_words(run: StoredRun) -> StoredRun:
+    """Of its subject, where that is not deposits."""
+    say = Subject.of(run.settings.get("subject")).say
+    return replace(run, findings=list(map(say, run.findings)), notes=list(map(say, run.notes)))
+
+
 def results_of(run: StoredRun) -> Results:
-    from deadzone.workflows.report.summaries import PAGE, figures_of, tables_of
+    from deadzone.workflows.report.summaries import PAGE, brief_of, figures_of, tables_of
 
     report = [f"The report: {run.path / PAGE}"] if (run.path / PAGE).exists() else []
     notes = [*run.notes, *run.findings, *report]
-    return Results(tables_of(run), notes, run.path, run.findings, figures_of(run), run)
+    tables = tables_of(run)
+    return Results(tables, notes, run.path, run.findings, brief_of(run, tables), figures_of(run), run)
 
 
 def open_run(run_folder: Location) -> Results:

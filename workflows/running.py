@@ -18,7 +18,7 @@ from deadzone.storage.runs import RunFolder, is_finished
 from deadzone.workflows.engine.executor import Executor
 from deadzone.workflows.engine.progress import Reporter, screen_reporters
 from deadzone.workflows.engine.status_note import StatusNote
-from deadzone.workflows.results import Results, results_of
+from deadzone.workflows.results import Results, in_its_own_words, results_of
 from deadzone.workflows.study.reading import WrittenStudy
 from deadzone.workflows.summary import Location, Summary
 
@@ -132,7 +132,7 @@ def run(
             )
             reporters: list[Reporter] = [*screen_reporters(progress), StatusNote(target)]
             with Executor(Journal(folder.journal), connect, reporters, folds_per_task) as executor:
-                plan.run(begun, folder, executor).write(folder)
+                in_its_own_words(plan.run(begun, folder, executor)).write(folder)
             write_report(folder, StoredRun.read(folder))
         results = results_of(StoredRun.read(folder))
     return replace(results, notes=results.notes + folder.notes)

@@ -19,3 +19,4 @@ class Summary:
     notes: list[str] = field(default_factory=list)
     path: Path | None = None
     findings: list[str] = field(default_factory=list)  # those of the notes that the report opens with
+    brief: dict[str, pd.DataFrame] | None = None  # with the findings, all that a terminal shows of a finished study

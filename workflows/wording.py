@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
@@ -11,10 +13,54 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+@dataclass(frozen=True)
+class Subject:
+    """What a study maps. Our sentences are written of deposits, and say this in their place."""
+
+    one: str = "deposit"
+    many: str = "deposits"
+
+    @classmethod
+    def of(cls, named: str | Sequence[str] | None) -> Subject:
+        """From the singular, the plural, or both."""
+        if not isinstance(named, str):
+            return cls(*named or ())
+        if named.endswith(("species", "ies")):
+            return cls(named if named.endswith("species") else f"{named[:-3]}y", named)
+        if re.search(r"[^sui]s$", named):
+            return cls(named[:-1], named)
+        return cls(named, re.sub(r"(?<![aeiou])y$", "ie", named) + ("es" if re.search(r"(s|x|ch|sh)$", named) else "s"))
+
+    def say(self, text: str) -> str:
+        """Names in quotes, keys and file names stay as they are."""
+        if self == Subject():
+            return text
+        article = "an" if self.one[0].lower() in "aeiou" else "a"
+        words = {
+            "deposit": self.one,
+            "deposits": self.many,
+            "a deposit": f"{article} {self.one}",
+            "geology": "evidence",
+        }
+        words |= {"camp": "cluster", "camps": "clusters", "explored": "surveyed", "exploration": "survey"}
+
+        def replaced(found: re.Match[str]) -> str:
+            word = words.get(found[0].lower(), found[0])
+            return word[0].upper() + word[1:] if found[0][0].isupper() else word
+
+        ours = "|".join(sorted(words, key=len, reverse=True))
+        return re.sub(rf"(?<!\w)'[^']*'|(?<![\w./-])(?:{ours})(?![\w/-]|\.\w)", replaced, text, flags=re.IGNORECASE)
+
+
 def length(metres: float, exact: bool = False) -> str:
     """To two digits, but a radius is `exact`."""
     rounded = metres if exact else float(f"{metres:.2g}")
     return f"{rounded / 1000:,.10g} km" if rounded >= 1000 else f"{rounded:.10g} m"
+
+
+def area(square_metres: float) -> str:
+    rounded = float(f"{square_metres:.2g}")
+    return f"{rounded / 1e6:,.10g} km²" if rounded >= 1e4 else f"{rounded:,.10g} m²"
 
 
 def disk_size(count: float) -> str:
@@ -30,7 +76,11 @@ def percent(share: float) -> str:
 
 
 def listed(names: Iterable[str], joint: str = "and") -> str:
-    *first, last = (f"'{name}'" for name in names)
+    return joined([f"'{name}'" for name in names], joint)
+
+
+def joined(phrases: list[str], joint: str = "and") -> str:
+    *first, last = phrases
     return f"{', '.join(first)} {joint} {last}" if first else last
 
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -45,6 +47,34 @@ def open_map(path: Path) -> xr.Dataset:
     bands: Any = rioxarray.open_rasterio(path, band_as_variable=True, masked=True, cache=False, lock=False)
     named: xr.Dataset = bands.rename({name: bands[name].attrs["long_name"] for name in bands.data_vars})
     return named
+
+
+@dataclass(frozen=True)
+class Overview:
+    values: np.ndarray
+    bounds: tuple[float, float, float, float]
+
+
+def read_overview(path: Path, band: str, cells: int) -> Overview:
+    """A band, thinned to this many cells at most."""
+    with rasterio.open(path) as file:
+        stride = math.ceil(math.sqrt(file.width * file.height / cells))
+        shape = math.ceil(file.height / stride), math.ceil(file.width / stride)
+        return Overview(file.read(file.descriptions.index(band) + 1, out_shape=shape), tuple(file.bounds))
+
+
+def read_window(source: Any, window: tuple[slice, slice]) -> np.ndarray:
+    """[band, row, column] of a map's path or open file, with NaN beyond the map's edges."""
+    found = np.full([span.stop - span.start for span in window], np.nan, np.float32)
+    with rasterio.open(source) if isinstance(source, Path) else nullcontext(source) as file:
+        found = np.stack([found] * file.count)
+        inside = [slice(max(span.start, 0), min(span.stop, end)) for span, end in zip(window, file.shape, strict=True)]
+        if all(span.start < span.stop for span in inside):
+            rows, cols = (
+                slice(own.start - span.start, own.stop - span.start) for own, span in zip(inside, window, strict=True)
+            )
+            found[:, rows, cols] = file.read(window=Window.from_slices(*inside))
+    return found
 
 
 def write_cog(

@@ -52,6 +52,14 @@ class InverseDistance:
             .reshape(padded.shape[:2])[:height, :width]
         )
 
+    def without_each(self, point: np.ndarray) -> np.ndarray:
+        """The value at a point, and then its value without each of the samples that give it."""
+        chords, nearest = self.tree.query(point, k=range(1, min(self.neighbours + 1, len(self.points)) + 1))
+        count = len(nearest)
+        used = np.vstack([np.arange(count) < self.neighbours, ~np.eye(count, dtype=bool)[: count - 1]])
+        weights = used * (np.maximum(chords, COINCIDENT_METRES) / max(chords[0], COINCIDENT_METRES)) ** -self.power
+        return np.asarray(weights @ self.values[nearest] / weights.sum(axis=1))
+
     def _blocks(self, blocks: np.ndarray, ruler: Ruler) -> np.ndarray:
         """No cell within `reach` of a block's middle has a neighbour beyond the middle's kth plus twice that."""
         k, middles = self.neighbours, blocks.mean(axis=1)

@@ -46,6 +46,16 @@ def seeded(estimator: Any, seed: int) -> Any:
     return clone(estimator).set_params(**dict.fromkeys(unseeded, seed))
 
 
+def seeded_anew(estimator: Any, turn: int) -> Any:
+    """A copy whose seeds are others in each turn."""
+    seeds = {
+        key: (state + turn + 1) % 2**32
+        for key, state in settings_named(estimator, "random_state").items()
+        if isinstance(state, int)
+    }
+    return clone(estimator).set_params(**seeds)
+
+
 def library_name(estimator: Any) -> str:
     """Its exact type, as in "sklearn.LinearSVC"."""
     return f"{type(estimator).__module__.partition('.')[0]}.{type(estimator).__qualname__}"

@@ -10,14 +10,22 @@ import numpy as np
 STREAM = 1  # keeps these random numbers apart from those of the background draws
 
 
-def resampled_rows(labels: np.ndarray, groups: np.ndarray, seed: int, refit: int) -> np.ndarray:
-    """As many deposits as there are, drawn whole and with repeats, and every other sample once."""
-    codes = np.unique(groups, return_inverse=True)[1]
-    deposits = np.unique(codes[labels])
-    drawn = np.random.default_rng((seed, refit, STREAM)).integers(len(deposits), size=len(deposits))
-    repeats = np.ones(codes.max() + 1, np.int64)
-    repeats[deposits] = np.bincount(drawn, minlength=len(deposits))
-    return np.repeat(np.arange(len(codes)), repeats[codes])
+@dataclass(frozen=True)
+class Resampling:
+    groups: np.ndarray
+    seed: int
+    refits: int
+    negatives: int | None = None  # how many to draw; by default each is taken once
+
+    def rows(self, labels: np.ndarray, refit: int) -> np.ndarray:
+        """As many deposits as there are, drawn whole and with repeats. Over all refits, each is drawn equally often."""
+        deposits, owners = np.unique(self.groups[labels], return_inverse=True)
+        dealt = np.random.default_rng((self.seed, STREAM)).permutation(self.refits * len(deposits)) % len(deposits)
+        repeats = np.bincount(dealt[refit :: self.refits], minlength=len(deposits))[owners]
+        others = np.flatnonzero(~labels)
+        if self.negatives:
+            others = np.random.default_rng((self.seed, refit, STREAM)).choice(others, self.negatives)
+        return np.sort(np.r_[np.flatnonzero(labels).repeat(repeats), others])
 
 
 def percentiles_among(scores: np.ndarray, areas: np.ndarray) -> np.ndarray:

@@ -59,6 +59,7 @@ class Family:
     takes_frames: bool = False  # raw values and `category` columns, in place of standard scores and indicators
     takes_sparse: bool = False  # and then fits the same model sooner, where most columns are indicators
     balanced: bool = False  # its probabilities take the classes as equally common, whatever its settings
+    is_additive: bool = False  # its score is a sum over the layers
     leads: bool = False  # the findings speak of it, unless another model is clearly better
     costly_from: float = 0  # the columns from which its folds are dear, so that by default it gets fewer pairs
     learns: bool = True  # or else its one feature is its score, as it is

@@ -37,4 +37,6 @@ class Ready(FastPath):
         return self.X[block.first, 0] - np.where(block.second >= 0, self.X[block.second, 0], 0)
 
 
-FAMILIES = [Family("layer", f"{__name__}.ReadyScore", learns=False, costly_from=np.inf, fast_path=Ready)]
+FAMILIES = [
+    Family("layer", f"{__name__}.ReadyScore", learns=False, is_additive=True, costly_from=np.inf, fast_path=Ready)
+]

@@ -43,6 +43,7 @@ FAMILIES = [
         defaults=CONVERGED,
         complete=_penalty_as_installed,
         takes_sparse=True,
+        is_additive=True,
         costly_from=COSTLY,
         fast_path=Logistic,
         map_scorer=linear_scorer,

@@ -80,7 +80,14 @@ class Ridge(FastPath):
 
 
 FAMILIES = [
-    Family("ridge", "sklearn.linear_model.RidgeClassifier", costly_from=50, fast_path=Ridge, map_scorer=linear_scorer)
+    Family(
+        "ridge",
+        "sklearn.linear_model.RidgeClassifier",
+        is_additive=True,
+        costly_from=50,
+        fast_path=Ridge,
+        map_scorer=linear_scorer,
+    )
 ]
 
 

@@ -22,6 +22,12 @@ class Svm(LinearPath):
 
 FAMILIES = [
     Family(
-        "svm", "sklearn.svm.LinearSVC", defaults=CONVERGED, costly_from=COSTLY, fast_path=Svm, map_scorer=linear_scorer
+        "svm",
+        "sklearn.svm.LinearSVC",
+        defaults=CONVERGED,
+        is_additive=True,
+        costly_from=COSTLY,
+        fast_path=Svm,
+        map_scorer=linear_scorer,
     )
 ]

@@ -88,6 +88,7 @@ FAMILIES = [
         f"{__name__}.WeightsOfEvidence",
         takes_frames=True,
         balanced=True,
+        is_additive=True,
         fast_path=FastWeights,
         table=("weights.csv", WeightsOfEvidence.table),
     )

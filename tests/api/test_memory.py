@@ -137,6 +137,7 @@ def test_splitters_and_regressors_take_points():
 
 
 GRID = xr.DataArray(np.ones((3, 3)), {"y": [3.0, 2, 1], "x": [1.0, 2, 3]}, ("y", "x"), "a")
+SITES = {"path": geopandas.GeoDataFrame(geometry=geopandas.points_from_xy([1, 2], [1, 2], crs=CRS))}
 
 
 @pytest.mark.parametrize(
@@ -146,10 +147,10 @@ GRID = xr.DataArray(np.ones((3, 3)), {"y": [3.0, 2, 1], "x": [1.0, 2, 3]}, ("y",
         ({"samples": {"table": np.ones((3, 3))}}, "samples.table is a ndarray.*DataFrame or GeoDataFrame"),
         ({"samples": {"table": 5}}, "samples.table: got int.*DataFrame"),
         ({"samples": {"table": GRID, "label": "a"}}, "is a grid. Give a DataFrame"),
-        ({"evidence": {"layers": belt_table()}, "occurrences": {"path": "a"}}, "is a table. Give.*DataArray"),
-        ({"evidence": {"layers": GRID.drop_vars("x")}, "occurrences": {"path": "a"}}, "no grid with x and y"),
+        ({"evidence": {"layers": belt_table()}, "occurrences": SITES}, "is a table. Give.*DataArray"),
+        ({"evidence": {"layers": GRID.drop_vars("x")}, "occurrences": SITES}, "no grid with x and y"),
         (
-            {"evidence": {"layers": GRID}, "occurrences": {"path": "a"}},
+            {"evidence": {"layers": GRID}, "occurrences": SITES},
             "DataArray in evidence.layers: it states no CRS",
         ),
     ],

@@ -74,7 +74,9 @@ def test_an_unfinished_run_of_0_2_0_keeps_its_folds(later, client, capsys):
     manifest.write_text(manifest.read_text().replace('"finished": true', '"finished": false'))
     before = pd.read_csv(later / "table/auc.csv")
     deadzone.run(later / "in/table.toml", later / "table", client=client)
+    after = pd.read_csv(later / "table/auc.csv")
+    intervals = ["ci_low", "ci_high"]  # narrower than in 0.2.0
     pd.testing.assert_frame_equal(
-        pd.read_csv(later / "table/auc.csv").head(2), before.head(2), atol=1e-9, check_like=True
+        after.head(2).drop(columns=intervals), before.head(2).drop(columns=intervals), atol=1e-9, check_like=True
     )
     assert "2,688 folds (1,792 from earlier runs), done" in capsys.readouterr().err  # all but the second baseline's

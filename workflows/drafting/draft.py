@@ -52,7 +52,7 @@ type = "logistic"
 # Others: weights-of-evidence, balanced-forest, ridge, svm, knn, forest, extra-trees, kernel-ridge, lightgbm, xgboost.
 
 [targets]
-top = 2  # percent of the ground
+# top = 2  # percent of the ground
 """
 
 
@@ -120,7 +120,10 @@ def _draft(paths: Sequence[Location]) -> str:
         lacking = "deposits (points, or a table with coordinates)" if sites is None else "evidence (grids or vectors)"
         raise InputError("\n".join([f"These files hold no {lacking}. Add them to the command.", *skipped]))
     boundary = next((found for found in vectors if found.is_boundary and found is not sites), None)
-    evidence = [found for found in vectors if found is not sites and found is not boundary]
+    licences = next((found for found in vectors if found.is_licences), None)
+    barren = next((found for found in vectors if found.is_barren and found is not sites), None)
+    boundary = None if boundary is licences else boundary
+    evidence = [found for found in vectors if all(found is not each for each in (sites, boundary, licences, barren))]
     skipped += [
         f"# Other deposits, which [occurrences] could name: {found.table.path}"
         for found in evidence
@@ -143,16 +146,17 @@ def _draft(paths: Sequence[Location]) -> str:
         *_grid_lines(rasters, boundary or mask, evidence, usual),
         *_mosaic_lines(mosaics),
         *_derived_lines(evidence, {raster.name.casefold() for raster in rasters} | {*RESERVED, *mosaics}, usual),
-        *_site_lines(sites, usual),
+        *_site_lines(sites, barren, usual),
     ]
-    return as_text(lines) + ENDING
+    within = [f"within = {_inline(licences, usual)}  # {CHECK} targets are ranked inside these"] if licences else []
+    return as_text(lines) + ENDING + as_text(within)
 
 
 def _sites(vectors: list[Dataset]) -> Dataset | None:
     """The largest file that is named like deposits; else a labelled table; else the fewest points."""
-    if named := [found for found in vectors if found.named_as_deposits]:
+    if named := [found for found in vectors if found.named_as_deposits and not found.is_barren]:
         return max(named, key=lambda found: len(found.features.shapes))
-    points = [found for found in vectors if found.dimension == 0]
+    points = [found for found in vectors if found.dimension == 0 and not found.is_barren]
     return min(points, key=lambda found: (found.label() is None, len(found.features.shapes)), default=None)
 
 
@@ -208,8 +212,7 @@ def _grid_lines(
         yield f"boundary = {as_toml(str(boundary.path))}  # {CHECK} a mask: cells with 0 or no data are outside"
         boundary = None
     elif boundary:
-        keys = {**boundary.keys, **({} if boundary.features.crs else {"crs": _crs_of(boundary, usual)})}
-        yield f"boundary = {as_toml(keys if len(keys) > 1 else keys['path'])}"
+        yield f"boundary = {_inline(boundary, usual)}"
     if rasters:
         yield '# resolution = "100 m"  # by default, the cells and the CRS of the finest layer'
     elif area := boundary or next(iter(evidence), None):
@@ -223,27 +226,29 @@ def _grid_lines(
 
 def _derived_lines(evidence: list[Dataset], taken: set[str], usual: str) -> Iterator[str]:
     for found in evidence:
-        layers: dict[str, dict[str, str]] = {"distance": {"op": "distance"}}
+        layers: dict[str, dict[str, Any]] = {"distance": {"op": "distance"}}
         if found.dimension == 2 and (column := found.unit_column()):
             layers = {"units": {"op": "categories", "column": column}}
             layers["contact_distance"] = {"op": "contact-distance", "column": column}
-        elif found.dimension == 0 and (assays := found.assays()):
-            layers = {name: {"op": "idw", "column": name} for name in assays}
+        elif found.dimension == 0 and (assays := found.assays()).columns:
+            layers = {"": {"op": "idw", "columns": assays.columns, "log": assays.skewed}}
         for suffix, settings in layers.items():
-            name = re.sub(r"\W+", "_", f"{found.title}_{suffix}")[-90:]
+            name = re.sub(r"\W+", "_", f"{found.title}_{suffix}".rstrip("_"))[-60:]
             while name.casefold() in taken:
                 name += "_"
             taken.add(name.casefold())
             yield from ("", "[[evidence.derived]]", f"name = {as_toml(name)}")
             yield from (f"{key} = {as_toml(value)}" for key, value in settings.items())
             yield from _source_lines(found, usual)
+        for reason, columns in found.assays().left_out.items() if found.dimension == 0 else ():
+            yield f"# Columns left out, as {reason}: {', '.join(columns)}"
 
 
 def _is_labelled(sites: Dataset) -> bool:
     return not sites.named_as_deposits and sites.label() is not None
 
 
-def _site_lines(sites: Dataset, usual: str) -> Iterator[str]:
+def _site_lines(sites: Dataset, barren: Dataset | None, usual: str) -> Iterator[str]:
     if _is_labelled(sites):
         yield from ("", f"[samples]  # {CHECK} presences and true absences")
         yield from _table_lines(sites, usual)
@@ -255,12 +260,18 @@ def _site_lines(sites: Dataset, usual: str) -> Iterator[str]:
         yield f"# {CHECK} '{column}' holds {', '.join(f'{name} ({count})' for name, count in counts.head(12).items())}."
         yield "# To map one of them, with the others showing where people looked, use these two lines:"
         yield f"# where = {as_toml(equality(column, str(counts.index[0])))}"
-        keys = sites.keys | sites.doubts() | ({} if sites.features.crs else {"crs": _crs_of(sites, usual)})
-        yield f"# effort = {as_toml(keys)}"
+        yield f"# effort = {_inline(sites, usual)}"
     elif columns := [name for name in sites.table.names if name not in (sites.keys.get("x"), sites.keys.get("y"))]:
         yield f"""# where = "Status = 'Mine'"  # a filter on the columns {", ".join(columns[:15])}"""
+    if barren:
+        yield f"absences = {_inline(barren, usual)}  # {CHECK} places where nothing was found"
     yield '# footprint = "200 m"  # the radius of a deposit; by default it is one cell'
     yield f"background = {BACKGROUND}  # random cells that stand for ordinary ground"
+
+
+def _inline(found: Dataset, usual: str) -> str:
+    keys = found.keys | found.doubts() | ({} if found.features.crs else {"crs": _crs_of(found, usual)})
+    return as_toml(keys if len(keys) > 1 else keys["path"])
 
 
 def _table_lines(found: Dataset, usual: str) -> Iterator[str]:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import shapely
+from scipy.stats import skew
 
 from deadzone.errors import InputError
 from deadzone.storage.columns import Table
@@ -27,11 +28,24 @@ from deadzone.workflows.study.samples import MOST_CATEGORIES
 
 AXES = (("lon|long|longitude|lng", "lat|latitude"), ("east|easting", "north|northing"), ("x", "y"))
 DEPOSITS = re.compile(r"deposit|occurr|mines?(?![a-z])|prospect|showing|workings|minocc", re.I)
-BOUNDARY = re.compile(r"boundary|mask|^area$|aoi|study|extent|outline|tenement|licen[cs]e", re.I)
+BOUNDARY = re.compile(r"boundary|mask|^area$|aoi|study|extent|outline", re.I)
 COMMODITY = re.compile(r"commod|comm_|^comm$|mineral(?!i[sz])|metal|substance|species|scientific|taxon", re.I)
 MOST_UNITS = MOST_CATEGORIES
-MOST_ASSAYS = 12
+LICENCES = re.compile(r"tenement|tenure|licen[cs]e|permit|claim|lease|concession", re.I)
+BARREN = re.compile(r"barren|absen", re.I)
+YTTRIUM = re.compile(r"^y\W*_?(pp[mb]|mg|pct|%)", re.I)
+SKEWED = 1.0
+FEWEST_ASSAYS = 10
 WINDOWS_ENCODING = "cp1252"
+
+
+@dataclass(frozen=True)
+class Assays:
+    """Every column of a table of samples, but for its coordinates."""
+
+    columns: list[str]
+    skewed: list[str]
+    left_out: dict[str, list[str]]  # by reason
 
 
 @dataclass(frozen=True)
@@ -61,6 +75,14 @@ class Dataset:
     @property
     def is_boundary(self) -> bool:
         return self.dimension == 2 and bool(BOUNDARY.search(self.title)) and len(self.features.shapes) < 50
+
+    @property
+    def is_licences(self) -> bool:
+        return self.dimension == 2 and bool(LICENCES.search(self.title))
+
+    @property
+    def is_barren(self) -> bool:
+        return self.dimension == 0 and bool(BARREN.search(self.title)) and self.label() is None
 
     def label(self) -> str | None:
         return label_column(self.table) if self.dimension == 0 else None
@@ -93,16 +115,33 @@ class Dataset:
                     limits[name] = "limits"
         return ({"encoding": self.encoding} if self.encoding else {}) | ({"negatives": limits} if limits else {})
 
-    def assays(self) -> list[str]:
-        names = []
-        for name in self.table.names:
-            with suppress(InputError):
-                values = self.table.quantities(name, gaps=True)
-                measured = len(np.unique(values[~np.isnan(values)])) > 2 and not looks_like_identifier(name, values)
-                locates = name == zone_column(self.table) or any(_is_axis(name, axis) for pair in AXES for axis in pair)
-                if measured and not locates:
-                    names.append(name)
-        return names[:MOST_ASSAYS]
+    def assays(self) -> Assays:
+        found = Assays([], [], {})
+        for name in (name for name in self.table.names if name not in (self.keys.get("x"), self.keys.get("y"))):
+            if reason := self._no_assay(name):
+                found.left_out.setdefault(reason, []).append(name)
+                continue
+            found.columns.append(name)
+            values = self.table.quantities(name, gaps=True)
+            values = np.abs(values) if look_like_limits(values, name) else values
+            if not (values < 0).any() and skew(values[values > 0]) > SKEWED:
+                found.skewed.append(name)
+        return found
+
+    def _no_assay(self, name: str) -> str:
+        is_axis = any(_is_axis(name, axis) for pair in AXES for axis in pair) and not YTTRIUM.search(name)
+        if is_axis or name == zone_column(self.table):
+            return "places"
+        if not self.table.is_numeric(name):
+            return "text"
+        try:
+            values = self.table.quantities(name, gaps=True)
+        except InputError as error:
+            return f"unreadable ({str(error).removeprefix(str(self.table.path)).strip(' ,:.')})"
+        known = values[~np.isnan(values)]
+        if len(np.unique(known)) <= 2 or len(known) < min(FEWEST_ASSAYS, len(values)):
+            return "too few different values"
+        return "identifiers" if looks_like_identifier(name, values) else ""
 
 
 def datasets(path: Path) -> Iterator[Dataset]:
@@ -113,7 +152,11 @@ def datasets(path: Path) -> Iterator[Dataset]:
             table = read_table(path, layer=layer, encoding=(encoding := WINDOWS_ENCODING))
         if not table.has_geometry:
             pairs = (
-                [next((name for name in table.names if _is_axis(name, axis)), "") for axis in pair] for pair in AXES
+                [
+                    next((name for name in table.names if _is_axis(name, axis) and not YTTRIUM.search(name)), "")
+                    for axis in pair
+                ]
+                for pair in AXES
             )
             if (found := next(filter(all, pairs), None)) is None:
                 if layer:

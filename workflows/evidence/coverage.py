@@ -73,7 +73,7 @@ def measure_gaps(
     shape = math.ceil(grid.shape[0] / stride), math.ceil(grid.shape[1] / stride)
     lattice = Grid(grid.crs, grid.transform @ Affine.scale(stride), shape)
     rows, cols = (np.indices(shape).reshape(2, -1) * stride + stride // 2).clip(max=np.subtract(grid.shape, 1)[:, None])
-    roots = [name for name in files if any(name in _ancestry(feature, layers) for feature in features)]
+    roots = [name for name in files if any(name in ancestry(feature, layers) for feature in features)]
     held = {
         name: ~np.isnan(layers[name].chunks.at(rows, cols))
         if layers[name].cells < grid.size
@@ -95,7 +95,7 @@ def measure_gaps(
         if len(by_file) > 1 and np.sum(by_file, axis=0).max() < 2:  # files that never meet are a mistake
             partial = []
     lost = np.any([~held[name][ground] for name in misses if name not in partial], axis=0).mean()
-    outlined = any(not _ancestry(name, layers).isdisjoint(voters) for name in features if name not in partial)
+    outlined = any(not ancestry(name, layers).isdisjoint(voters) for name in features if name not in partial)
     return {"partial": partial, "misses": misses, "lost": float(lost), "needs_one": not outlined}
 
 
@@ -104,10 +104,10 @@ def _covered_by_half(coverages: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def _is_declared(name: str, layers: Mapping[str, Layer], declared: Collection[str] | None) -> bool:
-    return not _ancestry(name, layers).isdisjoint(declared or ())
+    return not ancestry(name, layers).isdisjoint(declared or ())
 
 
-def _ancestry(name: str, layers: Mapping[str, Layer]) -> set[str]:
+def ancestry(name: str, layers: Mapping[str, Layer]) -> set[str]:
     """A layer, and all that it is derived from."""
     found, waiting = {name}, [name]
     while waiting:

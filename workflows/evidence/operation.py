@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -49,6 +50,14 @@ def _fits_a_folder(name: str) -> str:
 class Operation(Section):
     name: Annotated[str, Field(pattern=r"^\w[\w.+-]*$", max_length=100), AfterValidator(_fits_a_folder)]
     op: str
+
+    def layers_made(self) -> list[Any]:
+        """One block may stand for several layers."""
+        return [self]
+
+    def _one_of_several(self, suffix: str, **settings: Any) -> Any:
+        name = file_stem("_".join([self.name, *re.findall(r"[\w.+-]+", suffix)]))
+        return self.model_copy(update={"name": name, **settings})
 
     def recipe(self, context: Context) -> Recipe:
         raise NotImplementedError

@@ -19,6 +19,7 @@ from deadzone.tasks.evidence.neighbourhoods import Neighbourhood, check_even_sca
 from deadzone.workflows.evidence.operation import Context, Number, Operation, Radius
 from deadzone.workflows.evidence.windows import TILE, WIDE_TILE, Recipe, cellwise
 
+RANK_STEPS = 1001
 Share = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[Number, Field(gt=0)]
 
@@ -123,6 +124,56 @@ class Fill(Operation):
 
 def _or_else(values: np.ndarray, value: Any) -> np.ndarray:
     return np.where(np.isnan(values), value, values)
+
+
+class Rank(Operation):
+    layer: str
+    steps: Annotated[list[list[Number]], Field(min_length=2, max_length=2)] | None = (
+        None  # values and their ranks: another area takes the study's
+    )
+
+    def recipe(self, context: Context) -> Recipe:
+        settle = partial(self._steps, context.grid)
+        return self._recipe(context, partial(cellwise, _ranks), [context.continuous(self.layer)], settle=settle)
+
+    def _steps(self, grid: Grid, layer: Layer) -> dict[str, Any]:
+        if self.steps:
+            return {"steps": self.steps}
+        spread = Distribution.of(grid, grid.windows(*TILE), layer.chunks.read, layer.cells)
+        knots = np.unique(spread.quantiles(np.linspace(0, 1, RANK_STEPS)))
+        values = np.unique([np.nextafter(knots, -np.inf), knots, np.nextafter(knots, np.inf)])  # a tie is a step
+        return {"steps": [values.tolist(), (spread.percentiles(values).astype(float) / 100).tolist()]}
+
+
+def _ranks(values: np.ndarray, steps: list[list[float]]) -> np.ndarray:
+    return np.interp(values, steps[0], steps[1])
+
+
+class LogRatio(Operation):
+    layers: Annotated[list[str], Field(min_length=2)]
+    layer: str | None = None  # by default, each of them
+
+    def layers_made(self) -> list[Any]:
+        return [self] if self.layer else [self._one_of_several(name, layer=name) for name in self.layers]
+
+    def recipe(self, context: Context) -> Recipe:
+        if self.layer not in self.layers:
+            raise InputError(f"'{self.layer}' is not among its `layers`. Add it there.")
+        compute = partial(cellwise, partial(_centred_log_ratio, self.layers.index(self.layer)))
+        return self._recipe(context, compute, list(map(context.continuous, self.layers)), settle=self._refuse_zeros)
+
+    def _refuse_zeros(self, *layers: Layer) -> dict[str, Any]:
+        for name, layer in zip(self.layers, layers, strict=True):
+            if layer.lowest <= 0:
+                raise InputError(
+                    f"Layer '{self.name}': '{name}' goes down to {layer.lowest:g}, which has no logarithm. "
+                    "Give concentrations above 0, and not their logarithms."
+                )
+        return {}
+
+
+def _centred_log_ratio(own: int, *parts: np.ndarray) -> np.ndarray:
+    return np.asarray(np.log(parts[own], dtype=float) - sum(np.log(part, dtype=float) for part in parts) / len(parts))
 
 
 class Classes(Operation):

@@ -42,6 +42,7 @@ class Predictor:
     function: Function
     with_interval: Function | None = None  # gives the values, then their low and high ends, as rows; it takes gaps
     partial_layers: tuple[str, ...] = ()  # in which `function` takes gaps
+    is_additive: bool = False  # a sum over its columns
 
     def job(self, rows: pd.DataFrame) -> Job:
         own = rows[list(self.columns)]
@@ -57,7 +58,7 @@ class Predictor:
             _at_own_coordinates, self.function, axes, grid.crs, grid.crs if crs == "local" else crs_text(crs)
         )
         key = content_key(self.key, grid.identity)
-        return replace(self, key=key, columns=columns, function=function, with_interval=None)
+        return replace(self, key=key, columns=columns, function=function, with_interval=None, is_additive=False)
 
     def _predict(self, rows: pd.DataFrame, start: int, stop: int) -> bytes:
         if self.with_interval:
@@ -124,6 +125,16 @@ def write_map(folder: RunFolder, file: str, grid: Grid, bands: Sequence[str], ti
 
 def read_tiles(grid: Grid, layer: Layer) -> Iterator[tuple[Window, np.ndarray]]:
     return ((window, layer.chunks.read(*window)) for window in grid.windows(*TILE))
+
+
+def mean_of(grid: Grid, layer: Layer) -> float:
+    """By area."""
+    sums = np.zeros(2)
+    for (rows, _), values in read_tiles(grid, layer):
+        sums += np.array([np.nansum(values, axis=1, dtype=float), (~np.isnan(values)).sum(axis=1)]) @ grid.row_areas(
+            rows
+        )
+    return float(sums[0] / sums[1])
 
 
 def in_parts(function: Function, columns: dict[str, np.ndarray]) -> np.ndarray:

@@ -6,7 +6,7 @@ import re
 from dataclasses import replace
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import BaseModel, BeforeValidator, Field, PlainValidator, ValidationInfo, model_validator
+from pydantic import BaseModel, BeforeValidator, Field, PlainValidator, ValidationInfo, field_validator, model_validator
 
 from deadzone.errors import suggestion
 from deadzone.storage.exports import file_stem
@@ -31,6 +31,7 @@ def _grids(given: Any) -> Any:
     return list(map(as_data, _listed(given)))
 
 
+MOST_DERIVED = 1000
 Names = Annotated[list[str], BeforeValidator(_listed)]
 Grids = Annotated[list[str | InMemory], PlainValidator(_grids)]
 
@@ -54,6 +55,8 @@ OPERATIONS: dict[str, type[Operation]] = {
     "mean": raster_ops.Mean,
     "gradient": raster_ops.Gradient,
     "arithmetic": raster_ops.Arithmetic,
+    "rank": raster_ops.Rank,
+    "log-ratio": raster_ops.LogRatio,
     "fill": raster_ops.Fill,
     "log": raster_ops.Log,
     "classes": raster_ops.Classes,
@@ -109,7 +112,14 @@ class Evidence(Section):
     crs: str | int | dict[str, str | int] | None = None
     nodata: dict[str, Annotated[list[float], BeforeValidator(_listed)]] = Field(default={})
     grid: GridSettings = GridSettings()
-    derived: list[Annotated[Operation, PlainValidator(_operation)]] = Field(default=[], max_length=1000)
+    derived: list[Annotated[Operation, PlainValidator(_operation)]] = Field(default=[], max_length=MOST_DERIVED)
+
+    @field_validator("derived")
+    @classmethod
+    def _one_for_each_layer(cls, blocks: list[Operation]) -> list[Operation]:
+        if len(layers := [layer for block in blocks for layer in block.layers_made()]) > MOST_DERIVED:
+            raise ValueError(f"these make {len(layers):,} layers. Keep at most {MOST_DERIVED:,}")
+        return layers
 
     @property
     def default_crs(self) -> str | int | None:

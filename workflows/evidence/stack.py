@@ -93,11 +93,13 @@ class Stack:
         """A lattice of about this many valid cells at most, each at the centre of a larger one."""
         for stride in range(lattice_stride(self.mask.cells, cells), 1, -1):
             # Valid ground in stripes may fall between the lines of a lattice.
-            if 2 * (lattice := self._lattice(stride)).mask.cells * stride**2 >= self.mask.cells:
+            if 2 * (lattice := self.lattice(stride)).mask.cells * stride**2 >= self.mask.cells:
                 return lattice
         return self
 
-    def _lattice(self, stride: int) -> Stack:
+    def lattice(self, stride: int) -> Stack:
+        if stride == 1:
+            return self
         row, col = first = min(stride // 2, self.grid.shape[0] // 2), min(stride // 2, self.grid.shape[1] // 2)
         shape = len(range(row, self.grid.shape[0], stride)), len(range(col, self.grid.shape[1], stride))
         corner = Affine.translation(col + (1 - stride) / 2, row + (1 - stride) / 2)

@@ -20,6 +20,7 @@ from deadzone.storage.runs import RunFolder
 from deadzone.tasks.evidence.alignment import align
 from deadzone.tasks.evidence.areas import Areas
 from deadzone.tasks.evidence.grid import Grid, Window, check_datum, reproject
+from deadzone.tasks.evidence.interpolation import InverseDistance
 from deadzone.tasks.evidence.masks import valid_ground
 from deadzone.workflows.evidence.coverage import Places, measure_gaps
 from deadzone.workflows.evidence.gridding import choose_grid
@@ -37,7 +38,7 @@ from deadzone.workflows.evidence.sources import (
 from deadzone.workflows.evidence.stack import STACK, Stack
 from deadzone.workflows.evidence.vector_ops import VectorOperation
 from deadzone.workflows.evidence.windows import STRIP, Recipe, aligned, fill, forget_others, grid_of
-from deadzone.workflows.study.vectors import Selection, Source
+from deadzone.workflows.study.vectors import Selection, Source, SourceKeys
 from deadzone.workflows.wording import disk_size
 
 if TYPE_CHECKING:
@@ -77,9 +78,7 @@ class StackPlan:
             for op in evidence.derived
             if isinstance(op, Mosaic)
         ]
-        selections = {
-            op.name: op.select(evidence.default_crs) for op in evidence.derived if isinstance(op, VectorOperation)
-        }
+        selections = _selections(evidence)
         if not rasters and not selections:
             raise InputError(f"{study}: [evidence] names no file. Give layers, or derived layers from vectors.")
         settings = evidence.grid
@@ -110,6 +109,11 @@ class StackPlan:
     def features(self) -> list[str]:
         """The layers that models may use."""
         return list(self.recipes[MASK].inputs)
+
+    @property
+    def interpolated(self) -> dict[str, InverseDistance]:
+        """The samples behind each layer that has some."""
+        return {name: each.compute for name, each in self.recipes.items() if isinstance(each.compute, InverseDistance)}
 
     @property
     def inputs(self) -> list[Path]:
@@ -183,6 +187,18 @@ class StackPlan:
                 f"{disk_size(needed)}, and the disk has {disk_size(room)} free. Give [evidence.grid] a coarser "
                 "resolution or a boundary, or choose another disk with --out."
             )
+
+
+def _selections(evidence: Evidence) -> dict[str, Selection]:
+    """The layers of one block read their file once."""
+    read: dict[Any, Selection] = {}
+    selections = {}
+    for operation in (each for each in evidence.derived if isinstance(each, VectorOperation)):
+        keys = operation.path, operation.wanted, repr([getattr(operation, key) for key in SourceKeys.model_fields])
+        if keys not in read:
+            read[keys] = operation.read(evidence.default_crs, operation.wanted)
+        selections[operation.name] = read[keys]
+    return selections
 
 
 def _read_boundary(source: Source, evidence: Evidence) -> Selection | Raster:

@@ -8,17 +8,19 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from deadzone.errors import InputError
+from deadzone.errors import InputError, first_few
 from deadzone.storage.atomic import atomic_write, move, remove
-from deadzone.storage.keys import content_key
+from deadzone.storage.keys import content_key, file_key
 from deadzone.storage.memory import Data, shown
 from deadzone.storage.rasters.cog import map_file
 from deadzone.storage.rasters.raster import Raster
 from deadzone.storage.runs import MANIFEST, RunFolder, is_running, refuse_unless_new
 from deadzone.storage.stored_run import StoredRun
+from deadzone.storage.tables import read_table
 from deadzone.tasks.encoding import category_names
 from deadzone.tasks.evidence.extent import cell_size
 from deadzone.workflows.engine.executor import Executor
@@ -37,7 +39,9 @@ from deadzone.workflows.study.reading import WrittenStudy
 class NewArea:
     run: StoredRun  # of the prediction, to fill in
     folder: RunFolder  # to write the maps in
+    plan: StackPlan
     stack: Stack
+    licences: Data | None  # a file that is named like the study's
     predictors: list[Predictor]
     adapt: Callable[[Predictor], Predictor]  # for further predictors on the same layers
     is_one_map: bool
@@ -64,7 +68,11 @@ def new_area(
     columns = list(dict.fromkeys(name for each in predictors for name in each.columns if name not in run.axes))
     plan = _as_in_study(run, trained, columns, given) if trained else _as_columns(run, columns, given)
     held, names = RunFolder.read(run.path).manifest, [predictor.name for predictor in predictors]
-    key = content_key(held.fingerprint, plan.key, [(each.name, each.key) for each in predictors])
+    licences = _licences(run, given)
+    notes += _unused(plan, given, licences)
+    key = content_key(
+        held.fingerprint, plan.key, licences and _shapes_key(licences), [(each.name, each.key) for each in predictors]
+    )
     out = out or Path("runs") / f"prediction-{key[:8]}"
 
     def adapt(predictor: Predictor) -> Predictor:
@@ -85,7 +93,7 @@ def new_area(
             path, "prediction", run.name, run.text, run.settings, folder.manifest.inputs, crs=stack.grid.crs
         )
         made = replace(made, maps=names, notes=notes + plan.remarks)
-        yield NewArea(made, folder, stack, list(map(adapt, predictors)), adapt, is_one_map(out))
+        yield NewArea(made, folder, plan, stack, licences, list(map(adapt, predictors)), adapt, is_one_map(out))
 
 
 @contextmanager
@@ -108,6 +116,27 @@ def _workshop(out: Path, models: Sequence[str]) -> Iterator[Path]:
             move(path / map_file(models[0]), draft)
     finally:
         remove(path)
+
+
+def _licences(run: StoredRun, given: Inventory) -> Data | None:
+    if (within := (run.settings.get("targets") or {}).get("within")) is None:
+        return None
+    stem = Path(within["path"] if isinstance(within, dict) else within).stem.casefold()
+    return next((source for source in given.others if _stem(source) in (stem, "within")), None)
+
+
+def _shapes_key(source: Data) -> Any:
+    return file_key(source) if isinstance(source, Path) else read_table(source).frame.to_wkb()
+
+
+def _unused(plan: StackPlan, given: Inventory, licences: Data | None) -> list[str]:
+    """A file that stands in for no layer would otherwise leave the user sure that it had changed the map."""
+    used = {*map(str, plan.inputs), str(licences)}
+    if not (
+        idle := [shown(source).name for source in [*given.rasters, *given.others] if str(shown(source)) not in used]
+    ):
+        return []
+    return [f"Not used: {first_few(idle)}. Files are matched by name to these layers: {', '.join(plan.names)}."]
 
 
 def _as_columns(run: StoredRun, columns: Sequence[str], files: Inventory) -> StackPlan:

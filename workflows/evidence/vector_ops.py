@@ -9,9 +9,10 @@ from typing import Annotated, Any
 
 import numpy as np
 import shapely
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from deadzone.errors import InputError, first_few, suggestion
+from deadzone.storage.columns import Table
 from deadzone.tasks.evidence.areas import Areas, categories
 from deadzone.tasks.evidence.contacts import contacts
 from deadzone.tasks.evidence.interpolation import InverseDistance
@@ -27,8 +28,10 @@ Units = Annotated[list[str | int], Field(min_length=1)]
 
 
 class VectorOperation(Operation, Source):
-    def select(self, default_crs: Any) -> Selection:
-        return self.read(default_crs, [getattr(self, "column", None)])
+    @property
+    def wanted(self) -> tuple[str, ...]:
+        """The columns that it reads."""
+        return (self.column,) if hasattr(self, "column") else ()
 
     def unused(self, selection: Selection) -> dict[str, np.ndarray]:
         """By reason, the rows that the layer cannot use."""
@@ -144,10 +147,32 @@ class Categories(OfUnits):
 
 
 class Idw(VectorOperation):
-    column: str
+    column: str = ""
+    columns: list[str] = Field(default=[])
+    log: bool | list[str] = False
     power: Annotated[float, Field(gt=0, le=20)] = 2.0
     neighbours: Annotated[int, Field(ge=1, le=1000)] = 12
     radius: Radius | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _listed_columns(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return given | {"column": "", "columns": given["column"]} if isinstance(given.get("column"), list) else given
+
+    @model_validator(mode="after")
+    def _some_column(self) -> Idw:
+        if bool(self.column) == bool(self.columns):
+            raise ValueError("give either a `column`, or several `columns`")
+        if isinstance(self.log, list) and (unknown := set(self.log) - {self.column, *self.columns}):
+            raise ValueError(f"`log` names '{min(unknown)}', which is none of its columns. Add it, or take it out")
+        return self
+
+    def layers_made(self) -> list[Any]:
+        return [self._one_of_several(name, column=name) for name in self.columns] or [self]
+
+    @property
+    def wanted(self) -> tuple[str, ...]:
+        return tuple(self.columns) or (self.column,)
 
     def recipe(self, context: Context) -> Recipe:
         table, shapes = context.selections[self.name].table, self._shapes(context)
@@ -157,12 +182,20 @@ class Idw(VectorOperation):
         xy, rows = shapely.get_coordinates(np.where(np.isnan(values), np.array(None), shapes), return_index=True)
         if not len(rows):
             raise InputError(f"{self.path}, column '{self.column}' has no values. Choose another column.")
+        if self.log is True or self.column in (self.log or ()):
+            values = self._logarithms(values, table)
         points = context.grid.ruler.points(xy)
         compute = InverseDistance.of(points, values[rows], self.power, self.neighbours, self.radius)
         return self._recipe(context, compute, data=(compute.points, compute.values))
 
     def unused(self, selection: Selection) -> dict[str, np.ndarray]:
         return super().unused(selection) | {f"no value in '{self.column}'": np.isnan(self._values(selection))}
+
+    def _logarithms(self, values: np.ndarray, table: Table) -> np.ndarray:
+        """An assay of 0 is below detection, and counts as half the least that was detected."""
+        if (values < 0).any() or not (values > 0).any():
+            raise table.error(self.column, values <= 0, "a number with no logarithm. Take this column out of `log`.")
+        return np.asarray(np.log10(np.where(values == 0, values[values > 0].min() / 2, values)))
 
     def _values(self, selection: Selection) -> np.ndarray:
         values = np.full(len(selection.chosen), np.nan)

@@ -74,12 +74,17 @@ def line_look(position: int) -> dict[str, Any]:
     return {"color": COLOURS[position % len(COLOURS)], "marker": MARKERS[position % len(MARKERS)]}
 
 
+def round_length(metres_across: float) -> float:
+    """For the scale bar of a map this wide."""
+    lengths = 10 ** np.floor(np.log10(metres_across / 4)) * np.array([1, 2, 5])
+    return float(lengths[lengths <= metres_across / 4].max())
+
+
 def scale_bar(axes: Axes, metres_across: float) -> None:
     from matplotlib.offsetbox import AnchoredOffsetbox, AuxTransformBox, TextArea, VPacker
     from matplotlib.patches import Rectangle
 
-    lengths = 10 ** np.floor(np.log10(metres_across / 4)) * np.array([1, 2, 5])
-    metres = lengths[lengths <= metres_across / 4].max()
+    metres = round_length(metres_across)
     bar = AuxTransformBox(axes.transAxes)
     bar.add_artist(
         Rectangle((0, 0), metres / metres_across, 0.03 * axes.figure.dpi / axes.bbox.height, color="black", linewidth=0)

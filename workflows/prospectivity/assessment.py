@@ -1,8 +1,7 @@
-"""The last stage of a prospectivity study: what its outcomes come to, as data, as tables and as findings."""
+"""What the outcomes of a prospectivity study come to, as data, as tables and as findings."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +13,6 @@ from deadzone.workflows.prospectivity import decisions
 from deadzone.workflows.prospectivity.findings import Findings
 from deadzone.workflows.prospectivity.validated import ValidatedRun
 from deadzone.workflows.validation.auc_tables import long_table
-from deadzone.workflows.wording import percent
 
 FINE_TOPS = np.arange(501) / 500  # for figures; rates.csv has every fifth
 DISTANCES_KEPT = 2000
@@ -24,7 +22,7 @@ NO_PAIRS = (
 )
 
 
-def assess(stored: StoredRun, folder: RunFolder, on_gaps: Sequence[str] = ()) -> StoredRun:
+def assess(stored: StoredRun, folder: RunFolder) -> StoredRun:
     run, findings, lead = ValidatedRun(stored), [NO_PAIRS], stored.models[0]["name"]
     reach = decisions.reach_of(run)
     evenly = np.searchsorted(np.cumsum(reach.shares), (np.arange(DISTANCES_KEPT) + 0.5) / DISTANCES_KEPT)
@@ -42,11 +40,7 @@ def assess(stored: StoredRun, folder: RunFolder, on_gaps: Sequence[str] = ()) ->
             .to_dataframe(["feature", "distance"])
         )
         folder.write_csv("variograms.csv", table.reset_index().rename(columns={"distance": "distance_m"}))
-    if share := stored.trust.get("applicability", {}).get("unlike_share"):
-        findings.append(
-            f"These figures say nothing of ground that is unlike any training sample: {percent(share)} of the area."
-        )
-    return replace(stored, assessment=found, lead=lead, findings=[*findings, *on_gaps])
+    return replace(stored, assessment=found, lead=lead, findings=findings)
 
 
 def _publish_rates(quoted: xr.Dataset, rates: xr.Dataset, folder: RunFolder) -> None:

@@ -18,6 +18,7 @@ from deadzone.errors import first_few
 from deadzone.storage.rasters.raster import Raster
 from deadzone.tasks.evidence.extent import cell_size
 from deadzone.tasks.evidence.grid import Grid, crs_label
+from deadzone.tasks.mapping.targets import MOST_PROBES
 from deadzone.workflows.engine.executor import Executor
 from deadzone.workflows.engine.progress import duration, expected_time
 from deadzone.workflows.evidence.scoring import Function, Predictor
@@ -27,14 +28,16 @@ from deadzone.workflows.evidence.windows import TILE, grid_of
 from deadzone.workflows.prospectivity.draws import redrawn_validation
 from deadzone.workflows.prospectivity.gap_findings import gap_findings
 from deadzone.workflows.prospectivity.maps import mappable, predictor_of
-from deadzone.workflows.prospectivity.sampling import redrawn, sample_notes
-from deadzone.workflows.prospectivity.settings import MappingStudy
+from deadzone.workflows.prospectivity.sampling import Sampling
+from deadzone.workflows.prospectivity.top_ground import TargetGround
 from deadzone.workflows.prospectivity.trust import TrustPlan
 from deadzone.workflows.summary import Summary
 from deadzone.workflows.validation.plan import ValidationPlan
+from deadzone.workflows.wording import Subject, area, length
 
 MOST_CELLS_PREVIEWED = 10_000_000
 CELLS_OF_A_TRIAL = 4096
+SCORES_FOR_A_LAYERS_REASONS = 25_000
 ROWS_LISTED = 20
 SECONDS_WORTH_SAVING = 60
 # Measured: compressing a chunk; ranking, compressing and drawing a map; starting, and writing the report.
@@ -43,11 +46,7 @@ SECONDS_TO_DRAW_FROM_A_CELL = 1e-8
 
 
 def check_plan(
-    study: MappingStudy,
-    plan: StackPlan,
-    sample: Callable[[Stack], tuple[pd.DataFrame, pd.DataFrame, ValidationPlan]],
-    doubts: Callable[[Stack], list[str]],
-    features: Sequence[str],
+    plan: StackPlan, sample: Callable[[Stack], tuple[Sampling, TargetGround]], doubts: Callable[[Stack], list[str]]
 ) -> Summary:
     """Build the stack in a scratch folder (coarser, if it is large), and sample it as a run would."""
     grid = plan.grid
@@ -57,7 +56,10 @@ def check_plan(
     preview = plan.on(Grid(grid.crs, grid.transform @ Affine.scale(factor), shape)) if factor > 1 else plan
     with tempfile.TemporaryDirectory() as scratch, Executor() as executor:
         stack = preview.compute(Path(scratch) / "layers", executor)
-        table, listing, validation = sample(stack)
+        sampling, ground = sample(stack)
+        study, listing, rules = sampling.study, sampling.listing, ground.rules
+        validation = ValidationPlan.of(sampling.samples, study, sampling.path, worth_by_default=True)
+        on_samples = [*sampling.notes, *gap_findings(study, stack, sampling.table, listing)]
         mapped = {name: validation.models[name] for name in mappable(validation.models, stack.names)}
         predictors = [predictor_of(name, model, validation.samples) for name, model in mapped.items()]
         by_model = _validation_seconds(validation)
@@ -65,10 +67,14 @@ def check_plan(
             "stack": _stack_seconds(plan, stack),
             "validation": sum(by_model.values()),
             "maps": _map_seconds(predictors, stack) * factor**2,
+            "reasons": sum(
+                _map_seconds([each], stack) / stack.mask.cells * len(each.columns) * SCORES_FOR_A_LAYERS_REASONS
+                for each in predictors
+            ),
         }
         if study.draws > 1:
-            seconds[f"{study.draws} draws"] = _draws_seconds(study, validation, stack, factor)
-        seconds |= _trust_seconds(TrustPlan.of(study, mapped, [validation.samples]), stack, factor)
+            seconds[f"{study.draws} draws"] = _draws_seconds(sampling, validation, factor)
+        seconds |= _trust_seconds(TrustPlan.of(study, mapped, sampling.samples, None), stack, factor)
     writing = SECONDS_TO_WRITE_A_MAP_CELL * grid.size * len(predictors)
     for operation in study.evidence.derived:
         if operation.name in [raster.name for raster in plan.rasters]:
@@ -79,10 +85,11 @@ def check_plan(
     notes = [
         f"The grid has {grid.shape[0]:,} x {grid.shape[1]:,} cells of {_cell(grid)} in {crs_label(grid.crs)}; "
         f"{stack.mask.cells / stack.grid.size:.1%} of them are valid ground.",
-        f"Features: {', '.join(features)}.",
+        f"Features: {', '.join(sampling.features)}.",
         *doubts(stack),
-        *sample_notes(study, table, listing),
-        *gap_findings(study, stack, table, listing),
+        *on_samples,
+        f"Targets will be of {area(rules.min_area)} to {area(rules.max_area)}, {length(rules.spacing)} apart, and over "
+        f"{length(rules.deposit_buffer)} from a known deposit.",
         f"{expected_time(sum(seconds.values()), SECONDS_ALONE + writing)} The work, on one core: "
         f"{', '.join(f'{stage} {duration(taken)}' for stage, taken in seconds.items())}.",
     ]
@@ -96,7 +103,7 @@ def check_plan(
     tables = {"Layers": pd.DataFrame(rows)}
     if (changed := listing[listing["reason"] != ""]).size:
         tables["Rows merged or left out"] = _by_reason(changed)
-    return Summary(tables, notes)
+    return Summary(tables, list(map(Subject.of(study.subject).say, notes)))
 
 
 def _by_reason(changed: pd.DataFrame) -> pd.DataFrame:
@@ -167,8 +174,8 @@ def _stack_seconds(plan: StackPlan, preview: Stack) -> float:
     return total * grid.size
 
 
-def _draws_seconds(study: MappingStudy, validation: ValidationPlan, stack: Stack, factor: int) -> float:
-    other = redrawn_validation(validation, redrawn(validation.samples, 1, study, stack), 1)
+def _draws_seconds(sampling: Sampling, validation: ValidationPlan, factor: int) -> float:
+    study, stack, other = sampling.study, sampling.stack, redrawn_validation(validation, sampling.redrawn(1), 1)
     return (study.draws - 1) * (other.seconds() + SECONDS_TO_DRAW_FROM_A_CELL * stack.grid.size * factor**2)
 
 
@@ -184,8 +191,8 @@ def _trust_seconds(trust: TrustPlan, stack: Stack, factor: int) -> dict[str, flo
         for ranking in trust.rankings(stack, lattice, dict.fromkeys(trust.refits, np.empty((0, 2)))).values():
             refit, one = ranking.refits[0].function, {name: values[:1] for name, values in ranking.cells.items()}
             fit, whole = (_seconds(refit, columns) for columns in (one, ranking.cells))
-            each += fit + max(whole - fit, 0) * cells / lattice.mask.cells
-        seconds["rank spread"] = each * (trust.study.draws if trust.study.draws > 1 else settings.refits)
+            each += fit + max(whole - fit, 0) * (cells + MOST_PROBES / 2) / lattice.mask.cells
+        seconds["refits"] = each * settings.refits
     return seconds
 
 

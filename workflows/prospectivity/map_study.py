@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
+import numpy as np
+import shapely
 
 from deadzone.errors import InputError
 from deadzone.storage.keys import content_key
@@ -24,10 +25,12 @@ from deadzone.workflows.prospectivity.assessment import assess
 from deadzone.workflows.prospectivity.checking import check_plan
 from deadzone.workflows.prospectivity.draws import validate_draws
 from deadzone.workflows.prospectivity.gap_findings import gap_findings
-from deadzone.workflows.prospectivity.maps import METHOD, Deposits, mappable, predictor_of, write_ranked_maps
+from deadzone.workflows.prospectivity.maps import METHOD, Mapmaker, mappable, predictor_of
 from deadzone.workflows.prospectivity.occurrences import SitesOnGrid
-from deadzone.workflows.prospectivity.sampling import all_draws, labelled, sample_notes, sample_table
+from deadzone.workflows.prospectivity.reasons import Reasons
+from deadzone.workflows.prospectivity.sampling import Sampling
 from deadzone.workflows.prospectivity.settings import MappingStudy
+from deadzone.workflows.prospectivity.top_ground import TargetGround
 from deadzone.workflows.prospectivity.trust import TrustPlan
 from deadzone.workflows.study.reading import WrittenStudy
 from deadzone.workflows.study.vectors import Selection
@@ -44,43 +47,68 @@ class MappingPlan:
     sites: SitesOnGrid
     features: list[str]  # of a model that names none
     effort: SitesOnGrid | None
+    absences: SitesOnGrid | None
+    licences: Selection | None
 
     @classmethod
     def of(cls, written: WrittenStudy) -> MappingPlan:
         study = written.parse(MappingStudy)
         check_models(study, written.path)
-        section = study.occurrences
-        deposits = section.read(study.evidence.default_crs, [section.group]) if section else None
-        stack = StackPlan.of(study.evidence, written.path, sites=deposits.places if deposits else None)
-        source = section.effort if section else None
-        effort = SitesOnGrid.of_source(source, stack.grid, study.evidence.default_crs) if source else None
-        return cls(written.path, study, stack, *_sites(study, stack, deposits, written.path), effort)
+        section, crs = study.occurrences, study.evidence.default_crs
+        deposits = section.read(crs) if section else []
+        stack = StackPlan.of(study.evidence, written.path, sites=deposits[0].places if deposits else None)
+        effort, absences = (
+            SitesOnGrid.of_source(source, stack.grid, crs) if source else None
+            for source in ((section.effort, section.absences) if section else (None, None))
+        )
+        licences = study.targets.within.read(crs) if study.targets.within else None
+        return cls(
+            written.path, study, stack, *_sites(study, stack, deposits, written.path), effort, absences, licences
+        )
 
     @property
     def inputs(self) -> Sequence[Path]:
-        return [*self.stack.inputs, self.sites.path, *([self.effort.path] if self.effort else [])]
+        files = [each for sites in self._all_sites for each in sites.selections] + list(filter(None, [self.licences]))
+        return [*self.stack.inputs, *(each.table.path for each in files)]
 
     @property
     def fingerprint(self) -> str:
-        sites, models, table = self.sites, self.estimators, self.sites.selection.table
-        rows = table.frame.index.to_numpy(), sites.selection.chosen, sites.xy, sites.names, sites.labels
-        remarks = table.remarks, sites.absent, self.stack.remarks
-        cells = sites.owners, sites.cells, self.effort and self.effort.cells
-        return content_key(METHOD, models, self.stack.key, rows, remarks, cells, sites.columns)
+        placed = [
+            (
+                sites.row_names,
+                sites.xy,
+                sites.names,
+                sites.titles,
+                sites.labels,
+                sites.absent,
+                sites.owners,
+                sites.cells,
+            )
+            for sites in self._all_sites
+        ]
+        rows = [(each.chosen, each.table.remarks) for each in self.sites.selections]
+        licences = self.licences and shapely.to_wkb(self.licences.on(self.stack.grid))
+        evidence = self.stack.key, self.stack.remarks, self.sites.columns
+        return content_key(METHOD, self.estimators, evidence, placed, rows, licences)
+
+    @property
+    def _all_sites(self) -> list[SitesOnGrid]:
+        return list(filter(None, [self.sites, self.effort, self.absences]))
 
     @property
     def estimators(self) -> list[Any]:
         return [build_estimator(model.type, model.params) for model in self.study.models]
 
     def check(self) -> Summary:
-        return check_plan(self.study, self.stack, self.sample, self.doubts, self.features)
+        return check_plan(self.stack, self.sampling, self.doubts)
 
-    def sample(self, stack: Stack) -> tuple[pd.DataFrame, pd.DataFrame, ValidationPlan]:
-        """The samples, what became of each occurrence, and the validation of the models on them."""
-        settled = self.sites.settle(stack, [name for name in self.stack.features if name not in stack.partial])
-        table = sample_table(self.study, self.sites, settled, stack)
-        samples = labelled(table, self.features, self.study, stack, self.path)
-        return table, settled.listing, ValidationPlan.of(samples, self.study, self.path)
+    def sampling(self, stack: Stack) -> tuple[Sampling, TargetGround]:
+        sampling = Sampling(self.study, self.path, stack, self.features, self.sites, self.effort, self.absences)
+        deposits = len(np.unique(sampling.table["group"][sampling.table["label"] == 1]))
+        ground = TargetGround(stack, self.study.targets, self.licences, self.sites.known, deposits)
+        if stack.grid == self.stack.grid:  # and not a coarser preview
+            ground.check()
+        return sampling, ground
 
     def doubts(self, stack: Stack) -> list[str]:
         """Remarks on the files, and on layers that are used as measurements but look like codes."""
@@ -94,41 +122,35 @@ class MappingPlan:
     def run(self, begun: StoredRun, folder: RunFolder, executor: Executor) -> StoredRun:
         study, sites = self.study, self.sites
         stack = self.stack.build(folder, executor, maps=len(study.models or DEFAULT_MODELS))
-        table, listing, validation = self.sample(stack)
-        folder.write_csv("occurrences.csv", listing)
-        folder.write_csv("samples.csv", table)
-        notes = [
-            *self.doubts(stack),
-            *sample_notes(study, table, listing),
-            "occurrences.csv says what became of each row, and why.",
-        ]
-        run = replace(begun, layers=stack.names, known=sites.known.tolist(), listing=listing, notes=notes)
+        sampling, ground = self.sampling(stack)
+        validation = ValidationPlan.of(sampling.samples, study, self.path, worth_by_default=True)
+        folder.write_csv("occurrences.csv", sampling.listing)
+        folder.write_csv("samples.csv", sampling.table)
+        run = replace(begun, layers=stack.names, known=sites.known.tolist(), deposits=sites.deposits)
+        run = replace(run, listing=sampling.listing, pool=sampling.pool, notes=[*self.doubts(stack), *sampling.notes])
 
-        validation, drawn = validation.tuned(executor), all_draws(validation.samples, study, stack)
+        validation, drawn = validation.tuned(executor), [sampling.redrawn(draw) for draw in range(1, study.draws)]
         figures = validation.figures(executor)
-        if study.draws > 1:
-            figures = figures.merge(validate_draws(validation, figures, drawn[1:], folder, executor))
-        run = validation.publish(run, figures, folder, executor.journal)
-        if study.draws > 1:
-            run.notes.append("Every draw has the same deposits, so their range is no confidence interval.")
+        if drawn:
+            figures = figures.merge(validate_draws(validation, figures, drawn, folder, executor))
+        run = assess(validation.publish(run, figures, folder, executor.journal), folder)
 
         models = {name: validation.models[name] for name in mappable(validation.models, stack.names)}
         run.notes.extend(
             f"'{name}' uses columns of the table, so it has no map." for name in validation.models if name not in models
         )
         if models:
-            if study.occurrences:
-                run.notes.append("Against a background, scores and percentiles are ranks, not probabilities.")
-            predictors = [predictor_of(name, model, validation.samples) for name, model in models.items()]
-            deposits = Deposits(sites.known, sites.xy if sites.labels is None else sites.xy[sites.labels])
-            run = write_ranked_maps(
-                run, folder, executor, stack, predictors, deposits, TrustPlan.of(study, models, drawn)
+            predictors = [predictor_of(name, model, sampling.samples) for name, model in models.items()]
+            trust = TrustPlan.of(study, models, sampling.samples, sampling.pool)
+            run = Mapmaker(predictors, ground, trust, Reasons(stack, self.stack.interpolated)).write(
+                run, folder, executor
             )
-        return assess(run, folder, gap_findings(study, stack, table, listing))
+        run.findings.extend(gap_findings(study, stack, sampling.table, sampling.listing))
+        return run
 
 
 def _sites(
-    study: MappingStudy, stack: StackPlan, deposits: Selection | None, path: Path
+    study: MappingStudy, stack: StackPlan, deposits: list[Selection], path: Path
 ) -> tuple[SitesOnGrid, list[str]]:
     """The labelled rows, and the features of a model that names none."""
     ready = ready_maps(study)
@@ -175,8 +197,8 @@ def _refuse_circularity(stack: StackPlan, sites: SitesOnGrid, features: list[str
     tainted: set[str] = set()
     for name, recipe in stack.recipes.items():
         source = stack.selections.get(name)
-        same = source and source.table.frame.equals(sites.selection.table.frame)
-        if (source and same and (source.chosen & sites.selection.chosen).any()) or tainted.intersection(recipe.inputs):
+        same = [each for each in sites.selections if source and source.table.frame.equals(each.table.frame)]
+        if any(source and (source.chosen & each.chosen).any() for each in same) or tainted.intersection(recipe.inputs):
             tainted.add(name)
     for name in features:
         if name in tainted:

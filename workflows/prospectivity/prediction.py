@@ -13,11 +13,11 @@ from deadzone.tasks.geodesy import Ruler
 from deadzone.workflows.engine.executor import Executor
 from deadzone.workflows.evidence.new_rows import PredictedRows
 from deadzone.workflows.evidence.scoring import Predictor
-from deadzone.workflows.evidence.stack import STACK, Stack
 from deadzone.workflows.evidence.transfer import NewArea
-from deadzone.workflows.prospectivity.maps import Deposits, predictor_of, write_ranked_maps
-from deadzone.workflows.prospectivity.sampling import all_draws
+from deadzone.workflows.prospectivity.maps import Mapmaker, predictor_of
+from deadzone.workflows.prospectivity.reasons import Reasons
 from deadzone.workflows.prospectivity.settings import MappingStudy
+from deadzone.workflows.prospectivity.top_ground import TargetGround
 from deadzone.workflows.prospectivity.trust import TrustPlan
 from deadzone.workflows.study.reading import WrittenStudy
 from deadzone.workflows.study.samples import LabelledSamples
@@ -55,31 +55,33 @@ class FittedClassifiers:
 
     def map(self, area: NewArea, executor: Executor) -> StoredRun:
         judged = {} if area.is_one_map else {name: self.models[name] for name in area.run.maps}
-        draws = [self.samples]
-        if judged and self.study.draws > 1:
-            draws = all_draws(self.samples, self.study, Stack.open(self.run.path / STACK))
-        trust, known = TrustPlan.of(self.study, judged, draws).adapted(area.adapt), self._carried(area.stack.grid)
-        made = write_ranked_maps(
-            area.run,
-            area.folder,
-            executor,
-            area.stack,
-            area.predictors,
-            Deposits(known, known),
-            trust,
-            bare=area.is_one_map,
-        )
+        grid, deposits = area.stack.grid, self.run.deposits
+        if deposits is not None:
+            deposits = deposits.assign(
+                **dict(zip("xy", self._carried(deposits[["x", "y"]].to_numpy(), grid).T, strict=True))
+            ).dropna()
+        known = self._carried(np.reshape(self.run.known, (-1, 2)), grid)
+        known = known[~np.isnan(known).any(axis=1)]
+        groups = np.asarray(self.samples.groups)[self.samples.labels]
+        inside = grid.holds(*grid.cells(self._carried(self.samples.coords[self.samples.labels], grid)))
+        within = self.study.targets.within
+        licences = within.model_copy(update={"path": area.licences}).read() if within and area.licences else None
+        ground = TargetGround(area.stack, self.study.targets, licences, known, len(np.unique(groups[inside])))
+        ground.check()
+        trust = TrustPlan.of(self.study, judged, self.samples, self.run.pool).adapted(area.adapt)
+        reasons = None if area.is_one_map else Reasons(area.stack, area.plan.interpolated)
+        begun = replace(area.run, deposits=deposits, lead=self.run.lead)
+        made = Mapmaker(area.predictors, ground, trust, reasons).write(begun, area.folder, executor)
         note = "Percentiles rank the new area's own ground; scores compare with those of the study's map."
         return replace(made, notes=[*made.notes, note])
 
     def remarks(self, rows: PredictedRows) -> list[str]:
         return ["Scores compare with those of the study's own map and samples. A row that lacks a feature has none."]
 
-    def _carried(self, grid: Grid) -> np.ndarray:
-        """The study's deposits in the new grid's CRS, as far as it can hold them."""
-        known = np.reshape(self.run.known, (-1, 2))
+    def _carried(self, xy: np.ndarray, grid: Grid) -> np.ndarray:
+        """Points of the study in the new grid's CRS; NaN where that cannot hold them."""
         try:
-            known = grid.adopt(known, crs_text(self.run.crs))
+            moved = grid.adopt(xy, crs_text(self.run.crs))
         except InputError:  # one of the two is a local grid
-            return known[:0]
-        return known[np.isfinite(known).all(axis=1)]
+            return xy * np.nan
+        return np.where(np.isfinite(moved), moved, np.nan)

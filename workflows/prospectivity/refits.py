@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -14,12 +14,13 @@ from deadzone.storage.journal import Journal
 from deadzone.storage.keys import content_key
 from deadzone.tasks.encoding import Encoding
 from deadzone.tasks.gaps import Gaps
-from deadzone.tasks.mapping.stability import RankSpread, percentiles_among, resampled_rows
+from deadzone.tasks.learners.scoring import seeded_anew
+from deadzone.tasks.mapping.stability import Resampling, percentiles_among
 from deadzone.tasks.models.routes import fit_scorer
 from deadzone.workflows.engine.jobs import Job
 from deadzone.workflows.evidence.scoring import Predictor, in_parts
 
-METHOD = 1
+METHOD = 2
 
 
 @dataclass(frozen=True)
@@ -30,17 +31,22 @@ class Refitting:
     encoding: Encoding
     features: pd.DataFrame
     labels: np.ndarray
-    resampling: tuple[np.ndarray, int, int] | None = None  # the groups, the seed and the refit's number
+    resampling: Resampling
     gaps: Gaps = field(default_factory=Gaps)
 
-    def predictor(self, name: str) -> Predictor:
-        key = content_key(METHOD, self.estimator, self.encoding.scales, self.features, self.labels, self.resampling)
-        return Predictor(name, key, self.gaps.needs(self.encoding.names), self)
+    def predictors(self, name: str) -> list[Predictor]:
+        key = content_key(
+            METHOD, self.estimator, self.encoding.scales, self.features, self.labels, vars(self.resampling)
+        )
+        columns, refits = self.gaps.needs(self.encoding.names), range(self.resampling.refits)
+        return [Predictor(name, content_key(key, refit), columns, partial(self._scores, refit)) for refit in refits]
 
-    def __call__(self, columns: dict[str, np.ndarray]) -> np.ndarray:
-        rows = resampled_rows(self.labels, *self.resampling) if self.resampling else slice(None)
+    def _scores(self, refit: int, columns: dict[str, np.ndarray]) -> np.ndarray:
+        rows = self.resampling.rows(self.labels, refit)
         try:
-            scorer = fit_scorer(self.estimator, self.encoding, self.features.iloc[rows], self.labels[rows])
+            scorer = fit_scorer(
+                seeded_anew(self.estimator, refit), self.encoding, self.features.iloc[rows], self.labels[rows]
+            )
         except ValueError:
             return np.full(len(next(iter(columns.values()))), np.nan)
         return in_parts(partial(self.gaps.mean_score, scorer), columns)
@@ -61,11 +67,11 @@ class Ranking:
     def __call__(self, start: int, stop: int) -> bytes:
         return b"".join(self._percentiles(refit).tobytes() for refit in self.refits[start:stop])
 
-    def spread(self, journal: Journal, least: float) -> RankSpread:
+    def percentiles(self, journal: Journal) -> Iterator[np.ndarray]:
+        """Of each refit that could be fitted."""
         count = len(next(iter(self.cells.values())))
         blocks = (np.frombuffer(payload, np.float32) for _, _, payload in journal.blocks(self.job().key))
-        fits = (fit for block in blocks for fit in block.reshape(-1, count) if not np.isnan(fit[0]))
-        return RankSpread.of(fits, count, least)
+        return (fit for block in blocks for fit in block.reshape(-1, count) if not np.isnan(fit[0]))
 
     def _percentiles(self, refit: Predictor) -> np.ndarray:
         scores = refit.function({name: self.cells[name] for name in refit.columns})

@@ -3,150 +3,133 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from deadzone.errors import InputError
-from deadzone.storage.rasters.store import Layer
-from deadzone.tasks.evidence.grid import Window
-from deadzone.tasks.mapping.background import EFFORT_SHARE, draw_background
 from deadzone.workflows.evidence.stack import Stack
-from deadzone.workflows.evidence.windows import TILE
+from deadzone.workflows.prospectivity.background import Background, Seed
 from deadzone.workflows.prospectivity.occurrences import SampledSites, SitesOnGrid
 from deadzone.workflows.prospectivity.settings import MappingStudy
 from deadzone.workflows.study.samples import MOST_CATEGORIES, LabelledSamples
 from deadzone.workflows.wording import counted
 
-FEWEST_SITES = 10
 
+@dataclass(frozen=True, eq=False)
+class Sampling:
+    study: MappingStudy
+    path: Path  # of the study
+    stack: Stack
+    features: Sequence[str]
+    sites: SitesOnGrid
+    effort: SitesOnGrid | None
+    absences: SitesOnGrid | None
 
-def sample_table(study: MappingStudy, sites: SitesOnGrid, settled: SampledSites, stack: Stack) -> pd.DataFrame:
-    """The rows of samples.csv: x, y, label, group, and every layer's raw value."""
-    grid, groups = stack.grid, settled.groups
-    labels = np.ones(len(groups), dtype=bool) if sites.labels is None else sites.labels[settled.owners]
-    if (deposits := len(np.unique(groups[labels]))) < 2 or (sites.labels is not None and labels.all()):
-        causes = settled.listing["reason"][settled.listing["status"] != "used"].value_counts()
-        raise InputError(
-            f"{sites.path}: {counted(deposits, 'deposit')}{' and no absences' if deposits > 1 else ''} on valid "
-            f"ground, too few to validate{''.join(f'; {count} x {cause}' for cause, count in causes.head(3).items())}. "
-            "Add more, or widen the area."
-        )
-    # `check` samples a coarser copy of the stack.
-    rows, cols = stack.cells(sites.grid.xy(*np.divmod(settled.cells, sites.grid.shape[1])))
-    cells = rows * grid.shape[1] + cols
-    if study.occurrences:
-        background = _background(study, study.seed, stack, cells, sites.path)
-        cells = np.append(cells, background)
-        labels = np.append(labels, np.zeros(len(background), dtype=bool))
-        groups = np.append(groups, groups.max() + 1 + pd.factorize(background)[0])  # a site's repeats are one group
-    own = [] if sites.columns is None else [sites.columns.iloc[settled.owners].reset_index(drop=True)]
-    return pd.concat([_table(stack, cells, labels.astype(int), groups), *own], axis=1)
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """The rows of samples.csv: x, y, label, group, and every layer's raw value."""
+        return self._table(self.study.seed)
 
+    @property
+    def listing(self) -> pd.DataFrame:
+        """What became of each row of the files."""
+        return self._settled.listing
 
-def redrawn(samples: LabelledSamples, draw: int, study: MappingStudy, stack: Stack) -> LabelledSamples:
-    """The same deposits, with another background."""
-    assert study.occurrences is not None
-    rows, cols = stack.cells(samples.coords[samples.labels])
-    deposits = rows * stack.grid.shape[1] + cols
-    section = study.occurrences.model_copy(update={"background": study.occurrences.background + 1})
-    if (
-        draw == 1
-        and len(_background(study.model_copy(update={"occurrences": section}), 0, stack, deposits, samples.source))
-        < section.background
-    ):
-        raise InputError(
-            f"{samples.source}: the background takes all {(~samples.labels).sum():,} cells that can be drawn, so every "
-            "draw would be the same. Lower occurrences.background, or remove `draws`."
-        )
-    cells = np.append(deposits, _background(study, (study.seed, draw), stack, deposits, samples.source))
-    table = _table(stack, cells, samples.labels, np.asarray(samples.groups))
-    return labelled(table, samples.features, study, stack, samples.source)
+    @cached_property
+    def samples(self) -> LabelledSamples:
+        return self._labelled(self.table)
 
+    def redrawn(self, draw: int) -> LabelledSamples:
+        """The same deposits, with another background."""
+        assert self._background is not None
+        if draw == 1:
+            self._background.refuse_equal_draws()
+        return self._labelled(self._table((self.study.seed, draw)))
 
-def all_draws(samples: LabelledSamples, study: MappingStudy, stack: Stack) -> list[LabelledSamples]:
-    return [samples, *(redrawn(samples, draw, study, stack) for draw in range(1, study.draws))]
+    @cached_property
+    def pool(self) -> pd.DataFrame | None:
+        """Further negatives, for the refits."""
+        wanted = self._background and self.study.trust.spread_cells
+        return self._values(self._background.pool(self.study.seed)) if self._background and wanted else None
 
-
-def _table(stack: Stack, cells: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> pd.DataFrame:
-    rows, cols = np.divmod(cells, stack.grid.shape[1])
-    x, y = stack.grid.xy(rows, cols).T
-    return pd.concat([pd.DataFrame({"x": x, "y": y, "label": labels, "group": groups}), stack.at(rows, cols)], axis=1)
-
-
-def labelled(
-    table: pd.DataFrame, features: Sequence[str], study: MappingStudy, stack: Stack, source: Path
-) -> LabelledSamples:
-    for name in features:
-        if table[name].dtype == "category" and (count := table[name].nunique()) > MOST_CATEGORIES:
-            raise InputError(
-                f"Layer '{name}' has {count:,} categories among the samples, and the limit is {MOST_CATEGORIES:,}. "
-                "Merge its units, or take it out of `categorical` if it holds measurements."
+    @property
+    def notes(self) -> list[str]:
+        section, positive = self.study.occurrences, self.table["label"] == 1
+        others, statuses = int((~positive).sum()), self.listing["status"].value_counts()
+        notes = [
+            f"{self.table['group'][positive].nunique():,} deposits in {positive.sum():,} cells, and {others:,} "
+            f"{'background cells' if section else 'absences'}. Of the {len(self.listing):,} rows in occurrences.csv, "
+            f"{statuses.get('merged', 0):,} are merged and {statuses.get('left out', 0):,} left out."
+        ]
+        if section and others < section.background:
+            notes.append(
+                f"The background is every cell that can be drawn, fewer than the {section.background:,} asked."
             )
-    samples = LabelledSamples(
-        source,
-        table.drop(columns=["label", "group"]),
-        tuple(features),
-        table["label"].to_numpy() == 1,
-        table[["x", "y"]].to_numpy(),
-        stack.grid.ruler,
-        table["group"].to_numpy(),
-        study.standardize,
-        {name: layer.legend for name, layer in stack.layers.items() if layer.legend},
-    )
-    return samples.filled(
-        stack.partial, [name for name in features if name in stack.names and name not in stack.partial]
-    )
+        return notes + (self._background.notes if self._background else [])
 
-
-def _background(
-    study: MappingStudy, seed: int | tuple[int, int], stack: Stack, deposits: np.ndarray, path: Path
-) -> np.ndarray:
-    section = study.occurrences
-    assert section is not None
-    looked_at = _effort_cells(study, seed, stack, deposits)
-    weight: Layer | None = stack.layers.get(section.background_weight or "")
-    if weight and weight.lowest < 0:
-        raise InputError(
-            f"background_weight: '{section.background_weight}' goes down to {weight.lowest:g}, and weights are "
-            '0 or more. Pass it through op = "fuzzy" first.'
+    @cached_property
+    def _settled(self) -> SampledSites:
+        return self.sites.settle(
+            self.stack, [name for name in self.stack.mask.inputs if name not in self.stack.partial]
         )
 
-    def weights(window: Window) -> np.ndarray:
-        valid = stack.mask.chunks.read(*window)
-        return valid * np.nan_to_num(weight.chunks.read(*window)) if weight else valid
+    @cached_property
+    def _cells(self) -> np.ndarray:
+        """Of the sites, on this stack: `check` samples a coarser copy."""
+        rows, cols = self.stack.cells(self.sites.grid.xy(*np.divmod(self._settled.cells, self.sites.grid.shape[1])))
+        return np.asarray(rows * self.stack.grid.shape[1] + cols)
 
-    taken, count = np.append(deposits, looked_at), section.background - len(looked_at)
-    cells = np.append(looked_at, draw_background(stack.grid, stack.grid.windows(*TILE), weights, taken, count, seed))
-    if not len(cells):
-        raise InputError(f"{path}: no valid ground is left for the background. Give smaller deposits or a wider area.")
-    return cells
+    @cached_property
+    def _background(self) -> Background | None:
+        if (section := self.study.occurrences) is None:
+            return None
+        return Background(section, self.stack, self._cells, self.sites.path, self.effort, self.absences)
 
+    def _table(self, seed: Seed) -> pd.DataFrame:
+        sites, settled, cells, groups = self.sites, self._settled, self._cells, self._settled.groups
+        labels = np.ones(len(groups), dtype=bool) if sites.labels is None else sites.labels[settled.owners]
+        if (deposits := len(np.unique(groups[labels]))) < 2 or (sites.labels is not None and labels.all()):
+            causes = settled.listing["reason"][settled.listing["status"] != "used"].value_counts().head(3)
+            raise InputError(
+                f"{sites.path}: {counted(deposits, 'deposit')}{' and no absences' if deposits > 1 else ''} on valid "
+                f"ground, too few to validate{''.join(f'; {count} x {cause}' for cause, count in causes.items())}. "
+                "Add more, or widen the area."
+            )
+        if self._background:
+            negatives = self._background.cells(seed)
+            cells, labels = np.append(cells, negatives), np.append(labels, np.zeros(len(negatives), dtype=bool))
+            groups = np.append(groups, groups.max() + 1 + pd.factorize(negatives)[0])  # a site's repeats are one group
+        table = self._values(cells)
+        table.insert(2, "label", labels.astype(int))
+        table.insert(3, "group", groups)
+        return table if sites.columns is None else table.join(sites.columns.iloc[settled.owners].reset_index(drop=True))
 
-def _effort_cells(study: MappingStudy, seed: int | tuple[int, int], stack: Stack, deposits: np.ndarray) -> np.ndarray:
-    """Where the sites are too few for their share of the background, each is taken several times."""
-    if (section := study.occurrences) is None or section.effort is None:
-        return deposits[:0]
-    sites = SitesOnGrid.of_source(section.effort, stack.grid, study.evidence.default_crs)
-    if len(cells := np.setdiff1d(sites.valid_cells(stack), deposits)) < FEWEST_SITES:
-        raise InputError(
-            f"{sites.path}: as effort, it has {counted(len(cells), 'site')} on valid ground apart from the deposits, "
-            f"and needs {FEWEST_SITES}. Give all the places where people looked, or remove `effort`."
+    def _values(self, cells: np.ndarray) -> pd.DataFrame:
+        rows, cols = np.divmod(cells, self.stack.grid.shape[1])
+        return pd.DataFrame(self.stack.grid.xy(rows, cols), columns=["x", "y"]).join(self.stack.at(rows, cols))
+
+    def _labelled(self, table: pd.DataFrame) -> LabelledSamples:
+        stack = self.stack
+        for name in self.features:
+            if table[name].dtype == "category" and (count := table[name].nunique()) > MOST_CATEGORIES:
+                raise InputError(
+                    f"Layer '{name}' has {count:,} categories among the samples, and the limit is {MOST_CATEGORIES:,}. "
+                    "Merge its units, or take it out of `categorical` if it holds measurements."
+                )
+        samples = LabelledSamples(
+            self.path,
+            table.drop(columns=["label", "group"]),
+            tuple(self.features),
+            table["label"].to_numpy() == 1,
+            table[["x", "y"]].to_numpy(),
+            stack.grid.ruler,
+            table["group"].to_numpy(),
+            self.study.standardize,
+            {name: layer.legend for name, layer in stack.layers.items() if layer.legend},
         )
-    return np.resize(np.random.default_rng(seed).permutation(cells), int(EFFORT_SHARE * section.background))
-
-
-def sample_notes(study: MappingStudy, table: pd.DataFrame, listing: pd.DataFrame) -> list[str]:
-    positive = table["label"] == 1
-    others, statuses = int((~positive).sum()), listing["status"].value_counts()
-    notes = [
-        f"{table['group'][positive].nunique():,} deposits in {positive.sum():,} cells, and {others:,} "
-        f"{'background cells' if study.occurrences else 'absences'}. Of the file's {len(listing):,} rows, "
-        f"{statuses.get('merged', 0):,} are merged and {statuses.get('left out', 0):,} left out."
-    ]
-    if study.occurrences and others < study.occurrences.background:
-        notes.append(
-            f"The background is every cell that can be drawn, fewer than the {study.occurrences.background:,} asked."
-        )
-    return notes
+        complete = [name for name in self.features if name in stack.names and name not in stack.partial]
+        return samples.filled(stack.partial, complete)

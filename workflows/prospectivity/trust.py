@@ -3,34 +3,37 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.spatial import KDTree
 
 from deadzone.storage.exports import file_stem
 from deadzone.storage.keys import content_key
-from deadzone.storage.rasters.cog import Tile, map_file, write_cog
+from deadzone.storage.qgis import SPREAD, UNLIKE, write_raster_style
+from deadzone.storage.rasters.cog import Tile, map_file
 from deadzone.storage.runs import RunFolder
+from deadzone.tasks.encoding import stacked
 from deadzone.tasks.evidence.extent import cell_size
 from deadzone.tasks.mapping.applicability import Applicability, least_unlike
-from deadzone.tasks.models.routes import encoding_for
+from deadzone.tasks.mapping.stability import RankSpread, Resampling
+from deadzone.tasks.mapping.targets import Candidates
 from deadzone.workflows.engine.executor import Executor
 from deadzone.workflows.evidence.scoring import Predictor, in_parts, read_tiles, score_stack, write_map
 from deadzone.workflows.evidence.stack import Stack
-from deadzone.workflows.prospectivity.map_figure import Marks, Thumbnail, draw_applicability, draw_spread
 from deadzone.workflows.prospectivity.refits import Ranking, Refitting
 from deadzone.workflows.prospectivity.settings import APPLICABILITY, MappingStudy
 from deadzone.workflows.study.samples import LabelledSamples
 from deadzone.workflows.validation.models import StudyModel
-from deadzone.workflows.wording import length, percent
+from deadzone.workflows.wording import percent
 
 METHOD = 1
 FIGURES = "trust.json"
-DRAWS, RESAMPLES = "background draws", "resamples of the deposits"
+MUCH_UNLIKE = 0.02
 
 
 @dataclass(frozen=True)
@@ -40,12 +43,13 @@ class TrustPlan:
     applicability: Predictor | None  # gives `Applicability.signed`
     threshold: float
     refits: dict[str, list[Predictor]]
-    across: str  # what differs between the refits
 
     @classmethod
-    def of(cls, study: MappingStudy, models: Mapping[str, StudyModel], draws: Sequence[LabelledSamples]) -> TrustPlan:
-        """`draws` begins with the study's own samples."""
-        samples, models = draws[0], _fitted(models)
+    def of(
+        cls, study: MappingStudy, models: Mapping[str, StudyModel], samples: LabelledSamples, pool: pd.DataFrame | None
+    ) -> TrustPlan:
+        """Each refit draws its negatives from the `pool`, or else from the samples' own."""
+        models = _fitted(models)
         groups, applicability, threshold = np.asarray(samples.groups), None, np.nan
         if models and study.trust.applicability_cells:
             names = tuple(dict.fromkeys(name for model in models.values() for name in model.encoding.names))
@@ -56,116 +60,114 @@ class TrustPlan:
             )
             applicability = Predictor(APPLICABILITY, key, samples.gaps.needs(names), signed)
             threshold = area.threshold
-        refits = {}
+        refits, rows, labels = {}, samples.columns, samples.labels
+        if pool is not None:
+            rows = stacked([rows[labels], samples.gaps.filled(pool)])
+            groups, labels = np.resize(groups[labels], len(rows)), np.arange(len(rows)) < labels.sum()
+        resampling = Resampling(groups, study.seed, study.trust.refits, int((~samples.labels).sum()))
         for name, model in models.items() if study.trust.spread_cells else ():
-            tables = [draw.columns[list(model.encoding.names)] for draw in draws]
-            fits = [
-                Refitting(
-                    model.estimator,
-                    encoding_for(model.estimator, each, draw.standardize),
-                    each,
-                    draw.labels,
-                    gaps=draw.gaps,
-                )
-                for each, draw in zip(tables, draws, strict=True)
-            ]
-            if len(draws) == 1:
-                fits = [replace(fits[0], resampling=(groups, study.seed, at)) for at in range(study.trust.refits)]
-            refits[name] = [fit.predictor(name) for fit in fits]
-        return cls(study, list(models), applicability, threshold, refits, DRAWS if draws[1:] else RESAMPLES)
+            own = rows[list(model.encoding.names)]
+            refits[name] = Refitting(model.estimator, model.encoding, own, labels, resampling, samples.gaps).predictors(
+                name
+            )
+        return cls(study, list(models), applicability, threshold, refits)
 
     def adapted(self, adapt: Callable[[Predictor], Predictor]) -> TrustPlan:
         refits = {name: list(map(adapt, predictors)) for name, predictors in self.refits.items()}
         return replace(self, applicability=self.applicability and adapt(self.applicability), refits=refits)
 
-    def write(self, folder: RunFolder, executor: Executor, stack: Stack, marks: Mapping[str, Marks]) -> dict[str, Any]:
-        """Write the layers and their figures, and add columns to each model's targets."""
-        figures = {}
-        if self.applicability:
-            figures["applicability"] = self._write_applicability(self.applicability, folder, executor, stack, marks)
+    def write(
+        self, folder: RunFolder, executor: Executor, stack: Stack, candidates: Mapping[str, Candidates]
+    ) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
+        """Write the layers. Gives each model's targets, which the refits help to choose, and the figures of trust."""
+        found: dict[str, pd.DataFrame] = {}
+        figures, count = {}, self.study.targets.count
         if self.refits:
-            figures["spread"] = self._write_spreads(folder, executor, stack, marks)
+            found, figures["spread"] = self._write_spreads(folder, executor, stack, candidates)
+        targets = {
+            name: found[name] if name in found else each.targets(np.empty((0, len(each.probes))), count)
+            for name, each in candidates.items()
+        }
+        if self.applicability:
+            figures["applicability"] = self._write_applicability(self.applicability, folder, executor, stack)
+            for name in self.models:
+                _add_dissimilarity(targets[name], self.applicability, stack)
         folder.write(FIGURES, lambda draft: draft.write_text(json.dumps(figures, indent=1), "utf-8"))
-        return figures
+        return targets, figures
 
-    def rankings(self, stack: Stack, coarse: Stack, peaks: Mapping[str, np.ndarray]) -> dict[str, Ranking]:
-        """Of the valid cells of `coarse`, and then of each model's `peaks`, which are points on `stack`."""
+    def rankings(self, stack: Stack, coarse: Stack, probes: Mapping[str, np.ndarray]) -> dict[str, Ranking]:
+        """Of the valid cells of `coarse`, and then of each model's `probes`, which are points on `stack`."""
         names = list(dict.fromkeys(name for predictors in self.refits.values() for name in predictors[0].columns))
         rows, cols = coarse.valid_cells()
-        xy = np.vstack([coarse.grid.xy(rows, cols), *(peaks[name] for name in self.refits)])
+        xy = np.vstack([coarse.grid.xy(rows, cols), *(probes[name] for name in self.refits)])
         values, areas = stack.columns(*stack.grid.cells(xy), names), coarse.grid.row_areas(rows)
         rankings, start = {}, len(rows)
         for name, predictors in self.refits.items():
-            own = np.r_[: len(rows), start : (start := start + len(peaks[name]))]
+            own = np.r_[: len(rows), start : (start := start + len(probes[name]))]
             rankings[name] = Ranking(
                 predictors, {column: values[column][own] for column in predictors[0].columns}, areas
             )
         return rankings
 
     def _write_applicability(
-        self, predictor: Predictor, folder: RunFolder, executor: Executor, stack: Stack, marks: Mapping[str, Marks]
+        self, predictor: Predictor, folder: RunFolder, executor: Executor, stack: Stack
     ) -> dict[str, Any]:
         coarse = stack.thinned(self.study.trust.applicability_cells)
         layer = score_stack(folder, executor, coarse, [predictor], "applicability")[predictor.name]
-        grid, picture, areas = coarse.grid, Thumbnail(coarse.grid), np.zeros(2)
+        grid, areas = coarse.grid, np.zeros(2)
         tiles = (
             (window, [np.abs(signed), np.where(np.isnan(signed), signed, np.signbit(signed))])
             for window, signed in read_tiles(grid, layer)
         )
-        about: dict[str, Any] = {"crs": grid.crs, "transform": grid.transform, "shape": grid.shape, "tiles": tiles}
-        with folder.writing(map_file(predictor.name), partial(write_cog, bands=("dissimilarity", "unlike"), **about)):
-            for window, signed in read_tiles(grid, layer):
-                picture.add(window, signed)
-                valid = ~np.isnan(signed)
-                areas += np.array([valid & np.signbit(signed), valid]).sum(axis=2) @ grid.row_areas(window[0])
-            draw_applicability(folder, picture, self.threshold, next(iter(marks.values())).deposits)
-            for name in self.models:
-                _add_dissimilarity(marks[name].targets, predictor, stack)
-        share = float(areas[0] / areas[1])
-        return {"threshold": self.threshold, "unlike_share": share, "cell_m": max(cell_size(grid))}
+        write_map(folder, map_file(predictor.name), grid, ["dissimilarity", "unlike"], tiles)
+        write_raster_style(folder, map_file(predictor.name), UNLIKE)
+        for window, signed in read_tiles(grid, layer):
+            valid = ~np.isnan(signed)
+            areas += np.array([valid & np.signbit(signed), valid]).sum(axis=2) @ grid.row_areas(window[0])
+        return {"threshold": self.threshold, "unlike_share": float(areas[0] / areas[1]), "cell_m": max(cell_size(grid))}
 
     def _write_spreads(
-        self, folder: RunFolder, executor: Executor, stack: Stack, marks: Mapping[str, Marks]
-    ) -> dict[str, Any]:
-        coarse, fits = stack.thinned(self.study.trust.spread_cells), {}
-        peaks = {name: marks[name].targets[["peak_x", "peak_y"]].to_numpy() for name in self.refits}
-        rankings, grid, ground = self.rankings(stack, coarse, peaks), coarse.grid, coarse.mask.cells
-        executor.run([ranking.job() for ranking in rankings.values()], "Rank spread")
+        self, folder: RunFolder, executor: Executor, stack: Stack, candidates: Mapping[str, Candidates]
+    ) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
+        coarse, targets, fits = stack.thinned(self.study.trust.spread_cells), {}, {}
+        probes = {name: stack.grid.xy(*np.divmod(candidates[name].probes, stack.grid.shape[1])) for name in self.refits}
+        rankings, grid, ground = self.rankings(stack, coarse, probes), coarse.grid, coarse.mask.cells
+        executor.run([ranking.job() for ranking in rankings.values()], "Refits")
         for name, ranking in rankings.items():
-            spread, picture = ranking.spread(executor.journal, 100 - self.study.targets.top), Thumbnail(grid)
-            marks[name].targets["peak_rank_spread"] = spread.deviation[ground:].round(2)
-            marks[name].targets["peak_in_top"] = spread.in_top[ground:].round(3)
-            tiles = list(_scattered(coarse, np.array([spread.deviation, spread.in_top]), picture))
+            percentiles, cells = partial(ranking.percentiles, executor.journal), ground + len(probes[name])
+            spread = RankSpread.of(percentiles(), cells, 100 - self.study.targets.top)
+            tiles = _scattered(coarse, np.array([spread.deviation, spread.in_top]))
             write_map(folder, spread_file(name), grid, ["rank_spread", "in_top"], tiles)
-            draw_spread(folder, name, picture, f"{spread.fits} {self.across}", marks[name])
+            write_raster_style(folder, spread_file(name), SPREAD)
+            at_probes = np.reshape([fit[ground:] for fit in percentiles()], (spread.fits, len(probes[name])))
+            own = candidates[name].targets(at_probes, self.study.targets.count)
+            nearest = ground + KDTree(probes[name]).query(own[["peak_x", "peak_y"]].to_numpy())[1]
+            targets[name] = own.assign(
+                peak_rank_spread=spread.deviation[nearest].round(2), peak_in_top=spread.in_top[nearest].round(3)
+            )
             fits[name] = spread.fits
-        asked = len(next(iter(self.refits.values())))
-        return {"across": self.across, "refits": asked, "fitted": fits, "cell_m": max(cell_size(grid))}
+        return targets, {"refits": self.study.trust.refits, "fitted": fits, "cell_m": max(cell_size(grid))}
 
 
 def spread_file(model: str) -> str:
     return f"maps/spread/{file_stem(model)}.tif"
 
 
+def trust_findings(figures: Mapping[str, Any]) -> list[str]:
+    """One cell in a hundred is flagged even on ground that was sampled evenly."""
+    if (share := figures.get("applicability", {}).get("unlike_share", 0)) < MUCH_UNLIKE:
+        return []
+    return [f"No AUC speaks for ground that is unlike any training sample: {percent(share)} of the area."]
+
+
 def trust_notes(figures: Mapping[str, Any]) -> list[str]:
-    notes = []
-    if area := figures.get("applicability"):
-        notes.append(
-            f"Ground unlike any training sample is {percent(area['unlike_share'])} of the area (a dissimilarity over "
-            f"{area['threshold']:.3g}, or a category that no sample has). No AUC speaks for that ground."
-        )
-    if spread := figures.get("spread"):
-        notes.append(
-            f"The spread of ranks is across {spread['refits']} {spread['across']}, at each target's peak "
-            f"and at cells {length(spread['cell_m'])} apart."
-            + (" It leaves out the luck of which deposits are known." if spread["across"] == DRAWS else "")
-        )
-        notes += [
-            f"'{name}' could be fitted to only {count} of them, so its spread is {'missing' if count < 2 else 'rough'}."
-            for name, count in spread["fitted"].items()
-            if count < spread["refits"]
-        ]
-    return notes
+    spread = figures.get("spread", {"fitted": {}})
+    return [
+        f"'{name}' could be fitted to only {count} of {spread['refits']} resamples, so its spread is "
+        f"{'missing' if count < 2 else 'rough'}."
+        for name, count in spread["fitted"].items()
+        if count < spread["refits"]
+    ]
 
 
 def _fitted(models: Mapping[str, StudyModel]) -> dict[str, StudyModel]:
@@ -184,11 +186,10 @@ def _add_dissimilarity(targets: pd.DataFrame, predictor: Predictor, stack: Stack
             targets[column] = (np.bincount(owners, values * areas) / np.bincount(owners, areas)).round(4)
 
 
-def _scattered(stack: Stack, bands: np.ndarray, picture: Thumbnail) -> Iterator[Tile]:
-    """Tiles from values in the order of `Stack.valid_cells`. The first band goes to the picture too."""
+def _scattered(stack: Stack, bands: np.ndarray) -> Iterator[Tile]:
+    """Tiles from values in the order of `Stack.valid_cells`."""
     start = 0
     for window, mask in read_tiles(stack.grid, stack.mask):
         tile = np.full((len(bands), *mask.shape), np.nan, np.float32)
         tile[:, mask > 0] = bands[:, start : (start := start + int(np.count_nonzero(mask)))]
-        picture.add(window, tile[0])
         yield window, list(tile)

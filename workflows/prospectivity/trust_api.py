@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from deadzone.errors import InputError
 from deadzone.tasks.learners.scoring import seeded
 from deadzone.tasks.mapping.applicability import Applicability
+from deadzone.tasks.mapping.stability import RankSpread, Resampling
 from deadzone.tasks.models.routes import encoding_for
 from deadzone.tasks.validation.arguments import as_groups, as_labels, check_lengths
 from deadzone.workflows.engine.executor import Executor
@@ -105,11 +106,13 @@ def rank_spread(
     (features, cells, index), labels = _tables(X, new), as_labels(y)[0]
     model, codes = seeded(model, seed), _groups(groups, labels, "deposits")
     encoding = encoding_for(model, features, standardize=False)
-    fits = [Refitting(model, encoding, features, labels, (codes, seed, refit)) for refit in range(refits)]
-    ranking = Ranking([fit.predictor(type(model).__name__) for fit in fits], cells, np.ones(len(index)))
+    fits = Refitting(model, encoding, features, labels, Resampling(codes, seed, refits)).predictors(
+        type(model).__name__
+    )
+    ranking = Ranking(fits, cells, np.ones(len(index)))
     with Executor() as executor:
         executor.run([ranking.job()], "Rank spread")
-        spread = ranking.spread(executor.journal, 100 - top)
+        spread = RankSpread.of(ranking.percentiles(executor.journal), len(index), 100 - top)
     if spread.fits < 2:
         raise InputError(f"The model could be fitted to {spread.fits} of {refits} resamples. Try it on X and y alone.")
     found = pd.DataFrame({"rank_spread": spread.deviation, "in_top": spread.in_top}, index)

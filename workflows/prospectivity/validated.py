@@ -12,6 +12,7 @@ import xarray as xr
 from deadzone.storage.stored_run import StoredRun
 from deadzone.tasks.models.family import Family
 from deadzone.tasks.models.registry import family_named
+from deadzone.workflows.wording import Subject
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +23,9 @@ class ValidatedRun:
     def dataset(self) -> xr.Dataset:
         """The results, without those of each fold."""
         return self.stored.results.drop_vars(["outcome", "loo_score", "kfold_score"], errors="ignore").load()
+
+    def say(self, text: str) -> str:
+        return Subject.of(self.stored.settings.get("subject")).say(text)
 
     @property
     def has_pairs(self) -> bool:
@@ -44,6 +48,8 @@ class ValidatedRun:
             return "negatives"
         if occurrences.get("effort"):
             return "explored sites"
+        if occurrences.get("absences"):
+            return "background and absences"
         return "weighted background" if occurrences.get("background_weight") else "ground"
 
     @property

@@ -49,8 +49,9 @@ def _by_model(
     schemes, radii, looks = dataset["scheme"].values.tolist(), dataset["radius"].values, model_looks(dataset)
     scheme = "lpo" if "lpo" in schemes else schemes[0]
     shown, (unit, metres) = dataset.sel(scheme=scheme), length_unit(radii)
-    if len(looks) > MOST_BANDS:  # they would run together, and each model's own panel has its band
-        shown = shown.assign(ci_low=shown["ci_low"] * np.nan)
+    # More bands would run together, and each model's own panel has its band.
+    is_own = ~shown["baseline"]
+    shown = shown.assign(ci_low=shown["ci_low"].where(is_own & (is_own.sum() <= MOST_BANDS)))
     end = max(radii.max(), min(np.quantile(distances, 0.98), 1.5 * radii.max() or np.inf)) or 1.0
     keys = [*((shortened(name, 22), look) for name, look in looks.items()), *_common_keys(shown, confidence)]
     with figure(folder, "auc_by_model", (PAGE_WIDTH, max(4.8, 0.2 * len(keys) + 0.5))) as drawn:

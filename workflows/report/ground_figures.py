@@ -46,7 +46,7 @@ def draw_rates(run: ValidatedRun, rates: xr.Dataset, folder: RunFolder) -> None:
     looks = [{"color": colour, "linewidth": 1} for colour in colormaps["viridis"](np.linspace(0, 0.88, len(radii)))]
     keys = [(length(run.radii[at], True), look) for at, look in zip(radii, looks, strict=True)]
     keys += [("Success rate", FITTED), ("Chance", CHANCE), *_partial_key(run)]
-    frame = Frame(f"Top share of the {run.searched} (%)", "Deposits found (%)", keys)
+    frame = Frame(f"Top share of the {run.searched} (%)", run.say("Deposits found (%)"), keys)
     with panels(folder, "prediction_rates", run.models, frame) as grid:
         for model, axes in enumerate(grid):
             for at, look in zip(radii[::-1], looks[::-1], strict=True):
@@ -64,7 +64,7 @@ def draw_prediction_area(run: ValidatedRun, rates: xr.Dataset, folder: RunFolder
     radii, looks = shown_radii(run), model_looks(run.dataset)
     area: dict[str, Any] = {"color": "0.6", "linewidth": 2}
     keys = [*looks.items(), (f"{run.searched.capitalize()} below it", area), *_partial_key(run)]
-    frame = Frame(f"Threshold: percentile of the {run.searched}", "Deposits above the threshold (%)", keys)
+    frame = Frame(f"Threshold: percentile of the {run.searched}", run.say("Deposits above the threshold (%)"), keys)
     with panels(folder, "prediction_area", [length(radius, True) for radius in run.radii[radii]], frame) as grid:
         for at, axes in zip(radii, grid, strict=True):
             axes.plot([0, 100], [0, 100], **area)

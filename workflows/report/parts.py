@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,13 +40,67 @@ class Listing:
     source: str
 
 
-Part = str | Illustration | PageTable | Bullets | Listing
+@dataclass(frozen=True)
+class Explorer:
+    """The interactive map."""
+
+    data: dict[str, Any]  # for explorer.js
+    switches: dict[str, str]
+    still: Illustration  # in its place, in print or without scripts
+
+
+@dataclass(frozen=True)
+class CloseUp:
+    """An SVG's parts."""
+
+    picture: str
+    outline: str
+    licences: str
+    deposits: list[list[float]]
+    bar: tuple[int, str]
+
+
+@dataclass(frozen=True)
+class Card:
+    title: str
+    reasons: str
+    cautions: str
+    facts: dict[str, str]
+    layers: list[tuple[str, str, str, float, float]]
+    close_up: CloseUp
+
+
+@dataclass(frozen=True)
+class TargetList:
+    headings: list[str]
+    rows: list[tuple[tuple[Any, str], ...]]  # each cell's value to sort by, and its text
+    cards: list[Card]
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Of a measurement or of units. Effects run from -1 to 1."""
+
+    layer: str
+    places: list[list[float]]
+    ends: list[str]
+    units: list[tuple[str, float]]
+
+
+@dataclass(frozen=True)
+class Curves:
+    caption: str
+    curves: list[Curve]
+
+
+Part = str | Illustration | PageTable | Bullets | Listing | Explorer | TargetList | Curves
 
 
 @dataclass(frozen=True)
 class Chapter:
     title: str
     parts: list[Part]
+    folded: bool = False
 
 
 @dataclass(frozen=True)
@@ -55,7 +109,6 @@ class Content:
 
     subject: str
     chapters: list[Chapter]
-    methods: str
-    reference: str
+    methods: Sequence[Part] = ()
     inputs: Sequence[Part] = ()
     dropped: Sequence[Part] = ()

@@ -12,7 +12,7 @@ from deadzone.workflows.prospectivity.findings import FEWEST_NEGATIVES
 from deadzone.workflows.prospectivity.validated import ValidatedRun
 from deadzone.workflows.report import ground_figures, tables
 from deadzone.workflows.report.auc_figures import draw_curves
-from deadzone.workflows.report.maps import map_parts
+from deadzone.workflows.report.maps import map_chapters
 from deadzone.workflows.report.methods import LEAVE_PAIR_OUT, prospectivity_methods
 from deadzone.workflows.report.parts import Chapter, Content, Illustration, Part
 from deadzone.workflows.wording import counted, length
@@ -26,6 +26,8 @@ QUESTIONS = {
     "Against random ground they would answer: where is ground like that of the known deposits?",
     "weighted background": "The background was drawn by weight, so the models answer: how do the deposits differ from "
     "the ground that weighs most?",
+    "background and absences": "The negatives are random ground and barren sites, so the models answer: "
+    "where is ground like that of the known deposits, and unlike that where nothing was found?",
     "negatives": "The models answer: how do the positives differ from the study's own negatives?",
 }
 DRAWS = Illustration(
@@ -38,25 +40,31 @@ DRAWS = Illustration(
 def prospectivity_content(stored: StoredRun, folder: RunFolder) -> Content:
     """Draws the figures that it speaks of."""
     run, found = ValidatedRun(stored), stored.assessment
-    draw_curves(run.dataset, stored.confidence, folder, found["reach"]["distance"].values, (run.mapped, run.anchor))
+    draw_curves(
+        run.dataset, stored.confidence, folder, found["reach"]["distance"].values, (run.mapped, run.say(run.anchor))
+    )
     quoting = _quoting(run, found["quoted"]) if run.has_pairs else []
     exploring = _exploring(run, found["rates"], folder) if run.has_pairs else []
-    maps = [] if stored.targets is None else map_parts(stored.targets, stored.maps)
+    maps = map_chapters(stored, folder) if stored.maps else None
     if maps and run.has_pairs and not found["quoted"]["beats_chance"].sel(model=~found["quoted"]["baseline"]).any():
-        maps.insert(0, "No model was shown to beat chance, so these may be noise.")
-    trusting = [
-        QUESTIONS[run.searched],
-        _curves(run),
-        *quoting,
+        maps.answer.parts.append("No model was shown to beat chance, so these may be noise.")
+    own, others = tables.importance_tables(run)
+    further = [
         _schemes(run),
         DRAWS,
         *_variograms(found.get("variograms"), folder),
+        *tables.validation_tables(run),
+        *others,
     ]
     chapters = [
-        Chapter("How far the models can be trusted", trusting),
-        Chapter("In exploration's terms", exploring),
-        Chapter("Maps and targets", maps),
-        Chapter("Tables", [*tables.validation_tables(run), *tables.importance_tables(run)]),
+        *([maps.answer] if maps else []),
+        Chapter(
+            "How far to trust it", [QUESTIONS[run.searched], _curves(run), *quoting, *(maps.trust if maps else [])]
+        ),
+        Chapter("What the layers do", [*(maps.responses if maps else []), *own]),
+        Chapter("How much must be searched", exploring, folded=True),
+        *([maps.others] if maps else []),
+        Chapter("Further curves and tables", further, folded=True),
     ]
     positives, negatives = int(run.labels.sum()), int((~run.labels).sum())
     in_samples = f" in {positives:,} samples" if positives > len(run.deposits) else ""
@@ -65,7 +73,7 @@ def prospectivity_content(stored: StoredRun, folder: RunFolder) -> Content:
         f"against {counted(negatives, 'negative' if run.searched == 'negatives' else 'background cell')}."
     )
     inputs, dropped = tables.evidence_table(run), tables.dropped_tables(stored.listing)
-    return Content(subject, chapters, prospectivity_methods(run), LEAVE_PAIR_OUT, inputs, dropped)
+    return Content(subject, chapters, [prospectivity_methods(run), LEAVE_PAIR_OUT], inputs, dropped)
 
 
 def _curves(run: ValidatedRun) -> Illustration:
@@ -114,6 +122,7 @@ def _exploring(run: ValidatedRun, rates: xr.Dataset, folder: RunFolder) -> list[
         "ground": "The background was drawn evenly by area, so shares are shares of the ground.",
         "weighted background": "The background was drawn by weight, so its shares are not shares of the area.",
         "explored sites": "The background is mostly explored sites, so its shares are not shares of the area.",
+        "background and absences": "Absences are among the negatives, so shares are not shares of the area.",
         "negatives": "Shares are shares of the negatives. They are shares of the area only if the negatives were "
         "drawn evenly over it.",
     }[run.searched]

@@ -46,7 +46,7 @@ def regression_content(run: StoredRun, folder: RunFolder) -> Content:
         ),
     ]
     subject = f"A regression study of {run.target}, on {run.results.sizes['row']:,} rows."
-    return Content(subject, chapters, regression_methods(run), MORAN_BOOSTING)
+    return Content(subject, chapters, [regression_methods(run), MORAN_BOOSTING])
 
 
 def _formatted(frame: pd.DataFrame) -> pd.DataFrame:

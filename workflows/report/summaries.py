@@ -8,8 +8,9 @@ import xarray as xr
 
 from deadzone.storage.stored_run import StoredRun
 from deadzone.workflows.figures.style import length_unit
+from deadzone.workflows.prospectivity.target_tables import leading_targets
 from deadzone.workflows.regression.tables import ERRORS, autocorrelation_table, long_table
-from deadzone.workflows.wording import with_places
+from deadzone.workflows.wording import length, percent, with_places
 
 PAGE = "report.html"
 TARGETS_SHOWN = 5
@@ -18,16 +19,31 @@ DETAIL = ("pair", "sample", "feature")  # the dimensions of a prospectivity stud
 
 def figures_of(run: StoredRun) -> xr.Dataset | None:
     """The results that fit in memory."""
-    return None if run.kind == "prediction" else run.results.drop_dims(DETAIL, errors="ignore").load()
+    return None if run.kind in ("prediction", "comparison") else run.results.drop_dims(DETAIL, errors="ignore").load()
 
 
 def tables_of(run: StoredRun) -> dict[str, pd.DataFrame]:
-    """Those of the terminal."""
+    """Those of a `Results`."""
     if (figures := figures_of(run)) is None:
         return target_tables(run)
     if run.kind == "regression":
         return regression_tables(run)
     return auc_tables(figures, run.confidence) | draw_tables(figures) | target_tables(run)
+
+
+def brief_of(run: StoredRun, tables: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+    """What fits on one screen beside the findings: the leading targets, or else the first table."""
+    if run.targets is None or "id" not in run.targets or not run.maps:
+        return dict(list(tables.items())[:1])
+    if (best := leading_targets(run)).empty:
+        return {}
+    axes = ["lon", "lat"] if best["lon"].notna().all() else ["peak_x", "peak_y"]
+    shown = with_places(best[["rank", "id", *axes]], axes).assign(**{"km²": best["area_km2"].map("{:.3g}".format)})
+    if best["in_top_ten"].notna().all():
+        shown["in the ten"] = best["in_top_ten"].map(percent)
+    if (best["nearest_deposit"] != "").all():
+        shown["nearest known"] = best["nearest_deposit"].str[:24] + ", " + best["deposit_distance_m"].map(length)
+    return {f"The best targets of '{run.leading_map}'": shown}
 
 
 def target_tables(run: StoredRun) -> dict[str, pd.DataFrame]:
@@ -36,7 +52,7 @@ def target_tables(run: StoredRun) -> dict[str, pd.DataFrame]:
     best = run.targets[(run.targets["status"] == "new") & (run.targets["rank"] <= TARGETS_SHOWN)]
     columns = ["model", "rank", "area_km2", "peak_percentile", "peak_x", "peak_y", "deposit_distance_m"]
     shown = with_places(best.filter([*columns, "unlike_share", "peak_in_top"]), ["peak_x", "peak_y"])
-    top = float((run.settings.get("targets") or {}).get("top", 2))
+    top = max(run.rules["tops"].values()) if run.rules else float((run.settings.get("targets") or {}).get("top", 2))
     return {f"Best new targets, in the top {top:g}% of the ground": shown.reset_index(drop=True)}
 
 

@@ -114,23 +114,23 @@ def validation_tables(run: ValidatedRun) -> list[Part]:
     return [*parts, FOOTNOTE] if has_partial_figures(shown) else parts
 
 
-def importance_tables(run: ValidatedRun) -> list[Part]:
-    """For each model, at its first, middle and last radius without skipped pairs."""
-    tables: list[Part] = []
+def importance_tables(run: ValidatedRun) -> tuple[list[Part], list[Part]]:
+    """That of the leading model, and the others', at the first, middle and last radius without skipped pairs."""
+    tables: tuple[list[Part], list[Part]] = [], []
     for name, complete in zip(run.models, run.complete, strict=True) if "layer_loss" in run.dataset else ():
         losses = run.dataset[["layer_loss", "layer_loss_low", "layer_loss_high"]].sel(model=name)
-        losses = losses.dropna("layer", how="all").isel(radius=complete)
+        losses = losses.dropna("layer", how="all").isel(radius=complete).dropna("radius", how="all")
         if not losses["layer_loss"].size:
             continue
         losses = losses.sortby(-losses["layer_loss"].mean("radius"))
         columns = {"layer": losses["layer"].values.tolist()}
-        for at in sorted({0, complete.sum() // 2, complete.sum() - 1}):
+        for at in sorted({0, losses.sizes["radius"] // 2, losses.sizes["radius"] - 1}):
             figures = losses.isel(radius=at).to_array().values.T
             columns[length(losses["radius"].values[at], True)] = [
                 with_interval(loss, low, high, "z.3f") for loss, low, high in figures
             ]
         caption = f"AUC that '{name}' loses without each layer, with intervals. Layers that overlap hide each other."
-        tables.append(PageTable(caption, pd.DataFrame(columns), "importance.csv"))
+        tables[name != run.stored.lead].append(PageTable(caption, pd.DataFrame(columns), "importance.csv"))
     return tables
 
 

@@ -23,7 +23,7 @@ from pydantic import (
 from deadzone.errors import InputError, suggestion
 from deadzone.storage.exports import file_stem
 from deadzone.storage.memory import ACCEPTED, Data, InMemory
-from deadzone.tasks.lengths import metres
+from deadzone.tasks.lengths import metres, square_metres
 
 if typing.TYPE_CHECKING:
     from deadzone.storage.columns import Table
@@ -61,6 +61,8 @@ def _known_encoding(name: str) -> str:
     return name
 
 
+Noun = Annotated[str, Field(min_length=1, max_length=60)]
+Area = Annotated[float, BeforeValidator(square_metres)]
 Length = Annotated[float, BeforeValidator(metres)]
 StudyPath = Annotated[Data, PlainValidator(_beside_study)]
 
@@ -122,7 +124,7 @@ class Validation(Section):
     confidence: Annotated[float, Field(ge=0.5, lt=1)] = 0.95
     baseline: bool = True
     control: bool = False
-    importance: bool = False
+    importance: bool | None = None  # by default at the first radius of a map study, where it is cheap
 
 
 class Model(Section):
@@ -151,6 +153,7 @@ class Study(Section):
 
     kind: Literal["prospectivity", "regression"] = "prospectivity"
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    subject: Noun | tuple[Noun, Noun] | None = None
     samples: Samples | None = None
     validation: Validation = Validation()
     models: list[Model] = []

@@ -56,13 +56,16 @@ class Selection:
         return footprint(self.crs, narrowest_box(shapely.bounds(single_parts(self.shapes[self.chosen])), self.crs))
 
 
-class Source(TableKeys):
-    path: StudyPath
+class SourceKeys(TableKeys):
     layer: str | None = None
     x: str | None = None
     y: str | None = None
     crs: str | int | None = None
     where: str | None = None
+
+
+class Source(SourceKeys):
+    path: StudyPath
 
     def read(self, default_crs: Any = None, wanted: Iterable[str | None] = ()) -> Selection:
         import shapely

@@ -11,12 +11,15 @@ import numpy as np
 import xarray as xr
 
 from deadzone.storage.journal import Journal
+from deadzone.tasks.models.routes import is_costly
 from deadzone.tasks.validation.folds import Pairs
 from deadzone.tasks.validation.uncertainty import PairDesign, Scored, auc_interval
 from deadzone.workflows.engine.jobs import Job
 from deadzone.workflows.validation.auc import AucPlan, FoldModel
 
 SHUFFLES = 5
+QUICK_PAIRS = 1500
+MOST_COSTLY_LAYERS = 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +31,7 @@ class Analyses:
     compare: bool = False
     control: bool = False
     importance: bool = False
+    quick_worth: bool = False  # the same at the first radius, on few pairs, for the models with which that is cheap
 
     @property
     def jobs(self) -> list[Job]:
@@ -109,9 +113,16 @@ class Analyses:
     @cached_property
     def _layers(self) -> dict[tuple[str, str], str]:
         """The name of each model without each of its layers."""
-        models = self.plan.models.items() if self.importance and self._paired else ()
+        models = [(name, model) for name, model in self.plan.models.items() if self._paired and self._has_worth(name)]
         pairs = [(name, layer) for name, model in models if len(model.layers) > 1 for layer in model.layers]
         return {(name, layer): f"{name}, without {layer}" for name, layer in pairs}
+
+    def _has_worth(self, name: str) -> bool:
+        if self.importance or not self.quick_worth:
+            return self.importance
+        model, route = self.plan.models[name], self.plan.jobs[name, "lpo"][0].work.route
+        is_quick = route.name.startswith("fast") and len(model.candidates) == 1
+        return is_quick and (not is_costly(route) or len(model.layers) <= MOST_COSTLY_LAYERS)
 
     @cached_property
     def _without_layers(self) -> AucPlan:
@@ -120,13 +131,14 @@ class Analyses:
             model = self.plan.models[name]
             kept = np.delete(np.arange(model.X.shape[1]), model.layers[layer])
             models[reduced] = FoldModel(model.candidates, getattr(model.X, "iloc", model.X)[:, kept])
-        return replace(self.plan, models=models, schemes=["lpo"])
+        plan = replace(self.plan, models=models, schemes=["lpo"])
+        return plan if self.importance else replace(plan, radii=plan.radii[:1], thinned_to=QUICK_PAIRS)
 
     def _losses(self, journal: Journal, layers: list[str]) -> dict[str, tuple]:
         plan = self.plan
         found = np.full((3, len(plan.models), len(layers), len(plan.radii)), np.nan)
         for (name, layer), reduced in self._layers.items():
-            for at in range(len(plan.radii)):
+            for at in range(len(self._without_layers.radii)):
                 whole, less = (
                     self._scored(plan, journal, name, at),
                     self._scored(self._without_layers, journal, reduced, at),

@@ -55,6 +55,7 @@ class AucPlan:
     folds_per_task: int | None = None
     places: Sites | None = None  # to take dead zones from, in place of the samples' own
     costly_pairs: int | None = None  # how many of the pairs a costly model gets; by default all
+    thinned_to: int | None = None  # how many of those every model gets
 
     @cached_property
     def deposits(self) -> np.ndarray:
@@ -86,7 +87,7 @@ class AucPlan:
                 outer = [route(each, batches=True) for each in model.candidates.values()] if kind == "kfold" else routes
                 summarise = partial(self._interim, name, kind)
                 series = FoldSeries(name, kind, outer, self.sites, self.folds_per_task, summarise)
-                fewer = isinstance(folds, Pairs) and any(map(is_costly, routes))
+                fewer = isinstance(folds, Pairs) and (self.thinned_to or any(map(is_costly, routes)))
                 arranged = series.arranged(self._fewer_pairs if fewer else folds)
                 jobs[name, kind] = [series.job(arranged, radius, routes) for radius in self.radii]
         return jobs
@@ -95,7 +96,7 @@ class AucPlan:
     def _fewer_pairs(self) -> Pairs:
         pairs = self.folds["lpo"]
         assert isinstance(pairs, Pairs)
-        return pairs.part(self.costly_pairs or pairs.size)
+        return pairs.part(self.costly_pairs or pairs.size).part(self.thinned_to or pairs.size)
 
     @property
     def all_jobs(self) -> list[Job]:

@@ -54,7 +54,7 @@ class ValidationPlan:
     remarks: list[str]
 
     @classmethod
-    def of(cls, samples: LabelledSamples, study: Study, path: Path) -> ValidationPlan:
+    def of(cls, samples: LabelledSamples, study: Study, path: Path, worth_by_default: bool = False) -> ValidationPlan:
         models, settings = study_models(samples, study, path), study.validation
         remarks = check_leaks(samples, study, models) + check_radii(samples, study)
         used = dict.fromkeys(name for model in models.values() for name in model.encoding.names)
@@ -88,11 +88,12 @@ class ValidationPlan:
             plan.folds  # noqa: B018
         except InputError as error:
             raise InputError(f"{path}: validation: {error}") from None
+        quick_worth = worth_by_default and settings.importance is None
         return cls(
             study,
             samples,
             models,
-            Analyses(plan, settings.confidence, True, settings.control, settings.importance),
+            Analyses(plan, settings.confidence, True, settings.control, bool(settings.importance), quick_worth),
             remarks,
         )
 

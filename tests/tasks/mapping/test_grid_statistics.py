@@ -11,24 +11,29 @@ from scipy.stats import rankdata
 from deadzone.tasks.evidence.distribution import Distribution
 from deadzone.tasks.evidence.grid import Grid
 from deadzone.tasks.mapping.background import draw_background
-from deadzone.tasks.mapping.targets import TopCells, rank_targets
+from deadzone.tasks.mapping.target_rules import Rules
+from deadzone.tasks.mapping.targets import Candidates
+from deadzone.tasks.mapping.top_cells import TopCells
 
 HEMISPHERE = Grid("EPSG:4326", from_origin(0, 80, 0.1, 0.1), (800, 600))
 
 
 @given(st.integers(0, 1000), st.floats(0.05, 0.5), st.integers(1, 30))
-def test_targets_are_scipys_connected_areas(seed, share, width):
+def test_targets_are_connected_pieces_of_the_top_that_keep_to_the_rules(seed, share, width):
     grid, scores = Grid(CRS, TRANSFORM, (14, width)), np.random.default_rng(seed).random((14, width))
     top = scores >= np.quantile(scores, 1 - share)
-    labels, count = ndimage.label(top, np.ones((3, 3)))
     deposit = grid.xy(*np.argwhere(top)[:1].T)
-    targets = rank_targets(TopCells(np.flatnonzero(top), scores[top], scores[top]), grid, deposit, 1000)
-    assert targets["status"].tolist() == ["new"] * (count - 1) + ["known"]
-    assert targets["peak_score"][:-1].is_monotonic_decreasing
-    for target in targets.itertuples():
-        area = labels == labels[scores == target.peak_score]
+    percentiles = 100 * rankdata(scores).reshape(scores.shape) / scores.size
+    cells, rules = TopCells(np.flatnonzero(top), scores[top], percentiles[top]), Rules(2e4, 2e5, 500, 300)
+    candidates = Candidates(cells, np.ones(len(cells), bool), percentiles[top].min() - 0.01, grid, deposit, rules)
+    targets = candidates.targets(np.empty((0, len(candidates.probes))), 1000)
+    members = np.concatenate(targets["members"].tolist())
+    assert len(set(members)) == len(members) and (targets["status"] == "known").sum() == 1
+    for target in targets.query("status == 'new'").itertuples():
+        area = np.isin(np.arange(scores.size), target.members).reshape(scores.shape)
         xy = grid.xy(*np.nonzero(area))
-        assert (target.peak_score, target.cells) == (scores[area].max(), area.sum())
+        assert ndimage.label(area, np.ones((3, 3)))[1] == 1 and top[area].all() and 2 <= area.sum() <= 20
+        assert (target.peak_score, target.cells) == (scores[area].max(), area.sum()) and target.deposit_distance_m > 300
         assert target.geometry.is_valid and shapely.contains_xy(target.geometry, *xy.T).all()
         assert target.geometry.area / 1e6 == pytest.approx(target.area_km2) == area.sum() / 100
         assert (target.x, target.y) == pytest.approx(xy.mean(axis=0), abs=1e-6)

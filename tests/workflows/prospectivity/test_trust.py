@@ -15,12 +15,11 @@ from sklearn.linear_model import RidgeClassifier
 import deadzone
 from deadzone import InputError, applicability, rank_spread
 from deadzone.storage.migration import open_stored
-from deadzone.tasks.mapping.stability import resampled_rows
-from deadzone.workflows.engine.executor import Executor
+from deadzone.tasks.mapping.stability import Resampling
 from deadzone.workflows.evidence.sources import matching_files
 from deadzone.workflows.evidence.stack import Stack
-from deadzone.workflows.prospectivity.prediction import FittedClassifiers
-from deadzone.workflows.prospectivity.sampling import all_draws
+from deadzone.workflows.running import prepare
+from deadzone.workflows.study.reading import WrittenStudy
 
 SHAPE, CODES = (530, 70), (3, 70, 500, 9)
 MODELS = '[[models]]\ntype = "ridge"\n[[models]]\nname = "ready"\ntype = "layer"\nfeatures = ["expert"]'
@@ -84,22 +83,21 @@ def test_applicability_is_scipys_distance_to_the_nearest_sample(finished):
     assert targets.loc["ready", ["unlike_share", "peak_rank_spread"]].isna().all(axis=None)
 
 
-def test_the_spread_is_that_of_scikit_learn_refitted_to_whole_deposits(finished):
-    out = finished.path
+def test_the_spread_is_that_of_scikit_learn_refitted_to_whole_deposits_and_other_backgrounds(finished):
+    out, pool = finished.path, open_stored(finished.path).pool
     cells, samples = read(out / "maps/spread/ridge.tif", out), pd.read_csv(out / "samples.csv")
     assert 9000 < len(cells) <= 10_000 and ((cells[["x", "y"]] - 50) % 100 == 0).all(axis=None)
-    targets = pd.read_csv(out / "targets.csv").query("model == 'ridge'")
-    peaks, ranks = deadzone.sample_stack(out, targets[["peak_x", "peak_y"]]), []
-    for refit in range(20):
-        rows = resampled_rows(samples["label"].to_numpy() == 1, samples["group"].to_numpy(), 0, refit)
-        repeats = pd.Series(np.bincount(rows, minlength=len(samples))).groupby([samples["label"], samples["group"]])
-        assert (repeats.nunique() == 1).all() and (repeats.first()[0] == 1).all()
-        assert repeats.first()[1].sum() == len(repeats.first()[1]) > np.count_nonzero(repeats.first()[1])
-        ranks.append(plain_percentiles(samples.iloc[rows], samples, cells, peaks))
-    found = np.append(cells["rank_spread"], targets["peak_rank_spread"])
-    np.testing.assert_allclose(found, np.std(ranks, axis=0, ddof=1), atol=0.015)
-    found = np.append(cells["in_top"], targets["peak_in_top"])
-    assert np.abs(found - np.mean(np.array(ranks) >= 98, axis=0)).sum() < 0.2
+    rows = pd.concat(
+        [samples.query("label == 1"), pool.assign(label=0, group=0).astype({"rock": int})], ignore_index=True
+    )
+    resampling, labels = Resampling(rows["group"].to_numpy(), 0, 20, 300), rows["label"].to_numpy() == 1
+    drawn = [rows.iloc[resampling.rows(labels, refit)] for refit in range(20)]
+    repeats = pd.concat(drawn).query("label == 1").index.value_counts()
+    assert (repeats == 20).all() and len(pool) == 3000 and all((each["label"] == 0).sum() == 300 for each in drawn)
+    assert drawn[0].query("label == 1")["group"].nunique() < samples.query("label == 1")["group"].nunique()
+    ranks = [plain_percentiles(each, samples, cells, cells[:1])[:-1] for each in drawn]
+    np.testing.assert_allclose(cells["rank_spread"], np.std(ranks, axis=0, ddof=1), atol=0.02)
+    assert np.abs(cells["in_top"] - np.mean(np.array(ranks) >= 98, axis=0)).sum() < 0.2
 
 
 def test_a_new_area_is_judged_by_the_studys_samples(finished, tmp_path, client):
@@ -121,12 +119,10 @@ def test_each_draw_is_the_study_on_another_background(tmp_path, client):
     study = small_study(tmp_path / "in", occurrences="draws = 3", trust="applicability_cells = 1100")
     assert "3 draws" in deadzone.check(study).notes[-1]
     results = deadzone.run(study, out := tmp_path / "run", client=client, progress=False)
-    fitted, table = FittedClassifiers.of(open_stored(out), Executor()), pd.read_csv(out / "draws.csv")
+    table, plan = pd.read_csv(out / "draws.csv"), prepare(WrittenStudy.of(study))
     assert list(table) == ["draw", "model", "radius_m", "auc"] and len(table) == 9
-    draws = [
-        draw.columns.assign(label=draw.labels)
-        for draw in all_draws(fitted.samples, fitted.study, Stack.open(out / "stack.zarr"))
-    ]
+    sampling = plan.sampling(Stack.open(out / "stack.zarr"))[0]
+    draws = [draw.columns.assign(label=draw.labels) for draw in (sampling.samples, *map(sampling.redrawn, (1, 2)))]
     assert pd.concat(draws).duplicated(["x", "y"]).groupby(pd.concat(draws)["label"]).mean().round(1).tolist() == [
         0,
         0.7,
@@ -136,9 +132,6 @@ def test_each_draw_is_the_study_on_another_background(tmp_path, client):
         expected = deadzone.evaluate({"ridge": RidgeClassifier()}, *arguments, radii=[0], pairs=500, confidence=None)
         assert auc == pytest.approx(expected["auc"].item())
     assert results["draw_auc"].sel(draw=0).values.tolist() == results["auc"].sel(scheme="lpo").values.tolist()
-    cells = read(out / "maps/spread/ridge.tif", out)
-    ranks = [plain_percentiles(samples, samples, cells, cells[:1])[:-1] for samples in draws]
-    np.testing.assert_allclose(cells["rank_spread"], np.std(ranks, axis=0, ddof=1), atol=0.015)
     coarse = read(out / "maps/applicability.tif", out)
     assert coarse[["x", "y"]].to_numpy()[:2].tolist() == cell_xy([1, 1], [1, 4]).tolist()
     distances = plain_applicability(coarse, pd.read_csv(out / "samples.csv"))[0]
@@ -155,7 +148,6 @@ def test_each_draw_is_the_study_on_another_background(tmp_path, client):
     ("settings", "message"),
     [
         ({"occurrences": "draws = 2", "shape": (16, 20)}, "every draw would be the same"),
-        ({"occurrences": "draws = 2", "trust": "refits = 5"}, "each draw is one refit"),
         ({"trust": "spread_cells = 10"}, "1000 or more"),
         ({"models": '[[models]]\nname = "Applicability"\ntype = "ridge"'}, "Rename that model"),
     ],

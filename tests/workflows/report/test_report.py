@@ -18,13 +18,6 @@ from deadzone.workflows.prospectivity.api import missed_deposits, new_ground_auc
 MODEL = '=1+1<img src=x onerror="window.ran=1">$a$'
 FEATURE = "@</td><script>window.ran=1</script>"
 RADII = 'radii = [0, "5 km"]'
-BROWSER_OPTIONS = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--no-first-run",
-    "--disable-quic",
-]
 
 
 def model(name, kind="ridge", more=""):
@@ -121,8 +114,8 @@ def test_a_map_is_weighted_by_its_valid_cells(mapped):
 
 def test_targets_and_unlike_ground_reach_the_page(mapped):
     page, best = (mapped.path / "report.html").read_text("utf-8"), pd.read_csv(mapped.path / "targets.csv").iloc[0]
-    assert f"<td>{best['peak_x']:.0f}</td><td>{best['peak_y']:.0f}</td>" in page and "refits that agree" in page
-    assert "unlike any training sample" in findings(mapped) and "Lowest and highest AUC of 2" in page
+    assert f"{best['peak_x']:.0f}, {best['peak_y']:.0f}" in page and best["reasons"] in unescape(page)
+    assert "Orange ground is unlike any sample" in page and "Lowest and highest AUC of 2" in page
 
 
 def test_the_findings_name_equals_losers_and_the_baseline(skilled):
@@ -226,16 +219,6 @@ def test_mistaken_calls_say_what_to_give(skilled, regressed):
         new_ground_auc(xr.Dataset(), [[0, 0]], [[1, 1]])
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if (chromium := shutil.which("chromium")) is None:
-        pytest.skip("chromium is not installed")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=BROWSER_OPTIONS)
-
-
 @pytest.mark.parametrize("study", ["skilled", "mapped", "regressed"])
 def test_the_page_alone_shows_every_figure_in_a_browser_and_prints(study, request, browser, tmp_path):
     results = request.getfixturevalue(study)
@@ -246,12 +229,13 @@ def test_the_page_alone_shows_every_figure_in_a_browser_and_prints(study, reques
     page.on("request", lambda sent: asked.append(sent.url))
     page.on("console", lambda message: complaints.append(message.text))
     page.goto(alone.as_uri())
-    assert [url for url in asked if not url.startswith("data:")] == [alone.as_uri()] and not complaints
+    assert [url for url in asked if not url.startswith(("data:", "blob:"))] == [alone.as_uri()] and not complaints
     assert page.locator("h2").first.inner_text() == "Findings"
     assert page.locator("#findings li").all_inner_texts() == findings(results).splitlines()
     widths = page.eval_on_selector_all("img", "pictures => pictures.map(picture => picture.naturalWidth)")
     assert len(widths) == len(list(results.path.glob("figures/*.png"))) and min(widths) > 500
-    assert page.evaluate("window.ran") is None and page.locator("script").count() == 0
+    assert page.evaluate("window.ran") is None and bool(page.locator("script").count()) == (study == "mapped")
+    page.eval_on_selector_all("details", "folds => folds.forEach(fold => fold.open = true)")
     if study != "mapped":
         assert MODEL in page.locator("td").all_inner_texts() and FEATURE in page.inner_text("main")
     page.emulate_media(media="print")
