@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 LONGEST_STEM_BYTES = 200  # file systems allow 255, with what goes before and after it
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?(e[-+]?\d+)?")  # which is no formula, and has to stay a number
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
@@ -67,4 +68,8 @@ def file_stem(name: str) -> str:
 
 
 def _as_text(value: Any) -> Any:
-    return f"'{value}" if isinstance(value, str) and value.startswith(FORMULA_STARTS) else value
+    return (
+        f"'{value}"
+        if isinstance(value, str) and value.startswith(FORMULA_STARTS) and not NEGATIVE_NUMBER.fullmatch(value)
+        else value
+    )

@@ -31,7 +31,7 @@ REFUSED = {
 DRAFTED = dict.fromkeys(["cp1252-csv", "filter-grouped-numbers", "shp-no-cpg-utf8"], "30 deposits") | {
     "lod-word-feature": "detection limit",
     "mixed-utm-zones": "zones 35, 36. Give the CRS",
-    "negative-limits": r"soil_As_ppm +idw.* m +[2-9]\.\d+ ",
+    "negative-limits": r"soil_As_ppm +idw.* m +0\.398 ",  # the logarithm of half the limit of 5
     "rgb-image": "no evidence.*is a picture",
     "tiles": "40 x 40 cells",
     "units-row": "no column ''",

@@ -75,7 +75,7 @@ def test_one_worker_resuming_a_torn_journal_gives_the_same_bytes(finished, tmp_p
     shutil.rmtree(copy / "run/results.zarr")
     done = cli("run", copy / "study.toml", "--out", copy / "run", "--workers", 1)
     assert done.returncode == 0, done.stderr
-    assert "from earlier runs" in done.stderr and "truth" in done.stdout
+    assert "from earlier runs" in done.stderr and "rmse" in done.stdout
     for name in OUTPUTS:
         assert (copy / "run" / name).read_bytes() == (finished / name).read_bytes()
 
