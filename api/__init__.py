@@ -12,6 +12,8 @@ if TYPE_CHECKING:  # so that editors and type checkers see each signature
     from deadzone.tasks.boosting.moran_boosters import MoranLGBMRegressor as MoranLGBMRegressor
     from deadzone.tasks.boosting.moran_boosters import MoranXGBRegressor as MoranXGBRegressor
     from deadzone.tasks.models.ensemble import EnsembleClassifier as EnsembleClassifier
+    from deadzone.tasks.validation.place_splitters import BlockKFold as BlockKFold
+    from deadzone.tasks.validation.place_splitters import MatchedKFold as MatchedKFold
     from deadzone.tasks.validation.search import Search as Search
     from deadzone.tasks.validation.splitters import DeadZoneKFold as DeadZoneKFold
     from deadzone.tasks.validation.splitters import LeaveOneOut as LeaveOneOut
@@ -59,6 +61,8 @@ _HOMES = {
     "LeavePairOut": "tasks.validation.splitters",
     "LeaveOneOut": "tasks.validation.splitters",
     "DeadZoneKFold": "tasks.validation.splitters",
+    "MatchedKFold": "tasks.validation.place_splitters",
+    "BlockKFold": "tasks.validation.place_splitters",
     "quoted_auc": "workflows.prospectivity.api",
     "prediction_rates": "workflows.prospectivity.api",
     "missed_deposits": "workflows.prospectivity.api",

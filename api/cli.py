@@ -119,7 +119,9 @@ def predict(
     ],
     out: Annotated[Path, typer.Option(help="Where to write the predictions.")],
     model: Annotated[str | None, typer.Option(help="Only this model.")] = None,
-    all_rows: Annotated[bool, typer.Option("--all-rows", help="Regression: fit the held-out rows too.")] = False,
+    all_rows: Annotated[
+        bool, typer.Option("--all-rows/--training-rows", help="What regression models learn from.")
+    ] = True,
     workers: Workers = None,
 ) -> None:
     """Apply a finished study to new ground or new rows."""

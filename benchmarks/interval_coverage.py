@@ -114,7 +114,9 @@ def simulate(folder, seed, rounds):
 
 def judged(row):
     """One round's interval, and each rival's difference with the margin that the test allows it."""
-    spreads = {key: Spread(**each | {"learns": row["model"] != "ready map"}) for key, each in row.pop("spreads").items()}
+    spreads = {
+        key: Spread(**each | {"learns": row["model"] != "ready map"}) for key, each in row.pop("spreads").items()
+    }
     low, high = auc_interval(own := spreads["own"], 0.95)
     row |= {"covered": low <= row["truth"] <= high, "width": high - low, "error": own.mean - row["truth"]}
     for rival in {"equal", "similar", "unequal"} & spreads.keys():

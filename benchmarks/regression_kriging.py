@@ -92,7 +92,7 @@ def best_gpboost(parts, coords, crs, rates):
 
 def tuned_lightgbm(parts, coords, crs):
     recipe = ModelRecipe("lightgbm", {}, list(coords), list(parts[0][0].columns), crs or "local", 0)
-    search, journal = tuning_of("lightgbm", recipe, Rows(*parts[0]), Rows(*parts[1]), 20), Journal()
+    search, journal = tuning_of("lightgbm", recipe, [(Rows(*parts[0]), Rows(*parts[1]))], 20), Journal()
     Executor(journal).run([search], "Tuning")
     return after(search.trials(journal)[search.best(journal)], recipe).fit(Rows(*parts[0])).predict(parts[2][0])
 

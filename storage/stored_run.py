@@ -43,6 +43,7 @@ class StoredRun:
     features: pd.DataFrame | None = None  # of each sample, raw; categories have dtype `category`
     pool: pd.DataFrame | None = None  # the same of more negatives, for refits to draw from
     layers: list[str] = field(default_factory=list)  # the features that come from the stack
+    logarithms: list[str] = field(default_factory=list)  # those of them that are log₁₀ of an assay
     partial: list[str] = field(default_factory=list)  # those of them that have gaps,
     complete: list[str] = field(default_factory=list)  # which are filled by these
     models: list[dict[str, Any]] = field(default_factory=list)  # as in [[models]], with the settings that were chosen

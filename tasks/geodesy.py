@@ -53,6 +53,15 @@ class Ruler:
         across = np.cos(lat)
         return EARTH_RADIUS * np.column_stack([across * np.cos(lon), across * np.sin(lon), np.sin(lat)])
 
+    def plane(self, coords: ArrayLike) -> np.ndarray:
+        """Metres east and north; from the sphere, by the sinusoidal projection about the middle of the places."""
+        points = self.points(coords)
+        if not self.spherical:
+            return points
+        around = points[:, 0] + 1j * points[:, 1]
+        east = np.angle(around * np.conj(around.mean())) * np.abs(around)
+        return np.column_stack([east, EARTH_RADIUS * np.arctan2(points[:, 2], np.abs(around))])
+
     def chord(self, metres: float) -> float:
         """The straight-line distance between points that are this far apart on the ground."""
         if not self.spherical:

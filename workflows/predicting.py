@@ -28,7 +28,7 @@ def predict(
     out: Location | None = None,
     *,
     model: str | None = None,
-    all_rows: bool = False,
+    all_rows: bool = True,
     client: Client | None = None,
     workers: int | None = None,
     progress: bool = True,
@@ -46,7 +46,7 @@ def predict(
     model : str, optional
         Only this one.
     all_rows : bool
-        Let regression models learn from the validation and test rows too.
+        Whether regression models learn from all rows, or only from the training rows of the study's `[split]`.
     client : dask.distributed.Client, optional
         A cluster that is already running.
     workers : int, optional

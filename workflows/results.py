@@ -104,7 +104,7 @@ class Results(Summary):
     def _repr_html_(self) -> str:
         from deadzone.workflows.report.html import notebook_html
 
-        return notebook_html(self)
+        return notebook_html(self, self._run.leading_map if self._run and self._run.maps else None)
 
 
 def in_its_own_words(run: StoredRun) -> StoredRun:

@@ -31,11 +31,12 @@ class KrigedStack:
         self._noise = NOISE_OF_HALF_WEIGHT * np.maximum(1 / folds.weight - 1, 0)
         categories, numbers = list(viewpoint.categories), list(viewpoint.numbers)
         self._models: tuple[FoldRidge, FoldTrees] | None = None
-        self._telling = np.arange(0)
+        self._telling, self.gains = np.arange(0), np.zeros(rows.trees.shape[1])
         if rows.design.shape[1]:
             trees = FoldTrees.fit(rows.trees, y, categories, folds, **_first_trees(rows.trees.shape[1]))
             self._models = FoldRidge.fit(rows.design, y, folds), trees
-            self._telling = np.argsort(-trees.gains()[numbers], kind="stable")[:FEATURES_IN_COVARIANCE]
+            self.gains = trees.gains()
+            self._telling = np.argsort(-self.gains[numbers], kind="stable")[:FEATURES_IN_COVARIANCE]
         trends = self._trends(rows, folds.count)
         self._residuals, self._axes = y - trends, self._axes_of(rows)
         self._covariances = self._learn_covariances(rows, folds)

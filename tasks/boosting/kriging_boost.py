@@ -13,9 +13,11 @@ from joblib import effective_n_jobs
 from scipy.optimize import nnls
 from scipy.sparse.csgraph import connected_components
 from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
 
 from deadzone.errors import InputError
 from deadzone.tasks.boosting.cross_fitting import InnerFolds
+from deadzone.tasks.boosting.far_field import FarField
 from deadzone.tasks.boosting.intervals import Intervals
 from deadzone.tasks.boosting.kriged_stack import KrigedStack
 from deadzone.tasks.boosting.neighbours import Weights, nearest, nearest_others, neighbour_count, search_tree
@@ -33,7 +35,8 @@ class KrigingBoostRegressor(SpatialRegressor):
     """A spatial regressor that needs no tuning, with prediction intervals.
 
     It kriges the target about no trend, a linear one and boosted trees, blends the results, and boosts what
-    remains. A target with a long upper tail is modelled on a logarithmic scale too.
+    remains. A target with a long upper tail is modelled on a logarithmic scale too. Away from the samples it turns
+    to a model that it judged on whole clusters held out, and its intervals widen as their errors did.
 
     Parameters
     ----------
@@ -113,6 +116,7 @@ class KrigingBoostRegressor(SpatialRegressor):
         self._intervals = Intervals.fit(errors, stack.clues, rows.points, stack.unexplained, folds)
         for _, stack in self._stacks:
             del stack.clues
+        self._far = FarField.fit(view, rows.points, y, warp, self._viewpoint.rotate, folds)
         return self
 
     def predict(self, X: Any, coverage: float | None = None) -> Any:
@@ -129,6 +133,20 @@ class KrigingBoostRegressor(SpatialRegressor):
         """The low and high ends of intervals that hold this share of the values at places like the training rows'."""
         return self.predict(X, coverage)[1:]
 
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each column's share of what the trend's trees gained. With no other column, the coordinates share all."""
+        check_is_fitted(self, "ruler_")
+        gains = sum((stack.gains for _, stack in self._stacks), np.zeros(len(self._used) + 2 * self._rotates))
+        own, diagonals = np.split(gains, [len(self._used)])
+        shares = np.bincount(self._used, own, self.n_features_in_)
+        shares[self._xy] += diagonals.sum() / 2 if gains.any() else 1
+        return np.asarray(shares / shares.sum())
+
+    @property
+    def _rotates(self) -> bool:
+        return bool(self._is_coordinate.sum() == 2)
+
     def can_cover(self, coverage: float) -> bool:
         """Whether there were enough training rows to give such intervals."""
         return not self._stacks or self._intervals.rank(coverage) >= 1
@@ -136,27 +154,29 @@ class KrigingBoostRegressor(SpatialRegressor):
     def _predict(self, features: np.ndarray, points: np.ndarray, coverage: float | None) -> Any:
         view = self._viewpoint.view(features, points, *nearest(self._tree, points, self._count))
         warped, clues = zip(*(stack.predict(view) for _, stack in self._stacks), strict=True)
-        values = self._combined(self._undone(list(warped)))
+        values, gaps = self._combined(self._undone(list(warped))), view.distances[:, 0]
+        remoteness = self._far.remoteness(gaps) if self._far else np.zeros(len(gaps))
+        if self._far and len(far := np.flatnonzero(remoteness)):
+            values[far] += self._far.largest_share * remoteness[far] * (self._far.predict(view, far) - values[far])
+            values = self._in_range(values)
         if coverage is None:
             return values
-        warp = self._stacks[-1][0]
-        centre, (below, above) = (
-            _warped(warp, values),
-            self._intervals.margins(clues[-1], view.distances[:, 0], coverage),
-        )
-        return values, np.minimum(warp.undo(centre - below), values), np.maximum(warp.undo(centre + above), values)
+        warp, margins = self._stacks[-1][0], np.array(self._intervals.margins(clues[-1], gaps, coverage))
+        if self._far:
+            margins += remoteness * (self._far.margins(gaps, coverage) - margins)
+        low, high = warp.undo(_warped(warp, values) + margins * [[-1], [1]])
+        return values, np.minimum(low, values), np.maximum(high, values)
 
     def _undone(self, warped: list[np.ndarray]) -> np.ndarray:
-        """Each stack's values above the least target. None may pass the highest by more than the range."""
-        stacks = zip(self._stacks, warped, strict=True)
-        return np.array(
-            [np.minimum(warp.undo(values) - warp.low, 2 * (warp.high - warp.low)) for (warp, _), values in stacks]
-        )
+        return np.array([warp.above_least(values) for (warp, _), values in zip(self._stacks, warped, strict=True)])
 
     def _combined(self, undone: np.ndarray) -> np.ndarray:
+        return self._in_range(self._stacks[-1][0].low + (self._shares[:, None] * undone).sum(axis=0))
+
+    def _in_range(self, values: np.ndarray) -> np.ndarray:
+        """Of the logarithm, if there is one."""
         warp = self._stacks[-1][0]
-        above = (self._shares[:, None] * undone).sum(axis=0)
-        return warp.low + (above if warp.origin is None else np.maximum(above, 0))
+        return values if warp.origin is None else np.maximum(values, warp.low)
 
     def _folds(self, rows: RowArrays, neighbours: np.ndarray, times: np.ndarray | None) -> InnerFolds:
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))

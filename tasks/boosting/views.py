@@ -45,6 +45,10 @@ class Warp:
         values = warped * self.spread + self.mean
         return values if self.origin is None else np.exp(values) + self.origin
 
+    def above_least(self, warped: np.ndarray) -> np.ndarray:
+        """Undone, less the least value seen. None may pass the highest by more than the range."""
+        return np.asarray(np.minimum(self.undo(warped) - self.low, 2 * (self.high - self.low)))
+
 
 def _skew(values: np.ndarray) -> float:
     z = (values - values.mean()) / values.std()
@@ -60,6 +64,11 @@ class View:
     place: np.ndarray  # (axis, row): the point, then its position along each direction
     distances: np.ndarray
     neighbours: np.ndarray
+
+    @property
+    def along(self) -> np.ndarray:
+        """Of `place`, the four directions of the compass."""
+        return self.place[2:6] if len(self.place) == 6 else self.place[3:7]
 
 
 @dataclass(frozen=True)

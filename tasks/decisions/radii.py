@@ -8,6 +8,7 @@ from deadzone.tasks.decisions.autocorrelation import Autocorrelation, extent
 from deadzone.tasks.decisions.reach import Reach
 from deadzone.tasks.geodesy import Ruler
 from deadzone.tasks.validation.camps import camps_of
+from deadzone.tasks.validation.ground import spanned_by
 
 STEPS = 6
 GROUND_COVERED = 0.9
@@ -28,13 +29,24 @@ def default_radii(coords: np.ndarray, ruler: Ruler, labels: np.ndarray, features
     probed = np.random.default_rng(0).permutation(points[labels])[:DEPOSITS_PROBED]
     apart = pdist(probed)[pdist(camps_of(probed, points[~labels])[:, None]) > 0]
     between = float(np.median(ruler.metres(apart))) if len(apart) else np.inf
-    last = min(np.fmax(farthest, alike), between, extent(points, ruler) / 5)
+    return _up_to(min(np.fmax(farthest, alike), between, extent(points, ruler) / 5))
+
+
+def regression_radii(coords: np.ndarray, ruler: Ruler, y: np.ndarray) -> list[float]:
+    """From 0 to where most of the area between the samples lies from one, or the target's range if that is more."""
+    points = ruler.points(coords)
+    farthest = np.quantile(ruler.gaps(coords, spanned_by(coords, ruler)), GROUND_COVERED)
+    alike = Autocorrelation.of(points, ruler, y[:, None]).usual_range
+    return _up_to(min(np.fmax(farthest, alike), extent(points, ruler) / 5))
+
+
+def _up_to(last: float) -> list[float]:
     if not last > 0:
         return [0.0]
     # Steps are shortest near 0, where the curve falls fastest.
-    return sorted({0.0, *(_round_number(last * (step / STEPS) ** 1.5) for step in range(1, STEPS + 1))})
+    return sorted({0.0, *(round_number(last * (step / STEPS) ** 1.5) for step in range(1, STEPS + 1))})
 
 
-def _round_number(length: float) -> float:
+def round_number(length: float) -> float:
     choices = ROUND_NUMBERS * 10 ** np.floor(np.log10(length))
     return float(f"{choices[np.abs(np.log(choices / length)).argmin()]:.2g}")

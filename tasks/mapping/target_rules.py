@@ -9,7 +9,8 @@ RADIUS = 0.1  # of a target, in the spacing that the deposits would have if they
 FEWEST_DEPOSITS = 30  # that this spacing reckons with
 LEAST_RADIUS, LEAST_CELLS = 2.5, 3.5
 LEAST_SHARE = 0.1  # of the largest area
-SPACING, BUFFER = 3, 2  # radii
+SPACING, BUFFER = 3, 1.25  # radii
+LEAST_BUFFER = 5  # cells
 
 
 @dataclass(frozen=True)
@@ -27,9 +28,8 @@ class Rules:
         radius = max(RADIUS * math.sqrt(ground / max(deposits, FEWEST_DEPOSITS)), LEAST_RADIUS * math.sqrt(cell))
         largest = given.get("max_area", max(_rounded(math.pi * radius**2), 4 * given.get("min_area", 0)))
         least = min(_rounded(max(LEAST_SHARE * largest, LEAST_CELLS * cell)), largest / 2)
-        return replace(
-            cls(least, largest, _rounded(SPACING * math.sqrt(largest / math.pi)), _rounded(BUFFER * radius)), **given
-        )
+        spacing, buffer = SPACING * math.sqrt(largest / math.pi), max(BUFFER * radius, LEAST_BUFFER * math.sqrt(cell))
+        return replace(cls(least, largest, _rounded(spacing), _rounded(buffer)), **given)
 
     @property
     def radius(self) -> float:

@@ -48,7 +48,7 @@ class BareRefit(FastPath):
 
 def regressors(plain: Family) -> list[Family]:
     """A booster without and with the Moran loss."""
-    tuned = replace(plain, regression=True, first_trial=FIRST_TRIAL)
+    tuned = replace(plain, regression=True, takes_coords=True, first_trial=FIRST_TRIAL)
     return [
         replace(tuned, space=SPACE, fixed={"n_jobs": 1, **NO_MORAN_LOSS}),
         replace(tuned, name=f"mi-{plain.name}", space={**SPACE, **MORAN_SPACE}, fixed={"n_jobs": 1}),

@@ -64,6 +64,8 @@ class Family:
     costly_from: float = 0  # the columns from which its folds are dear, so that by default it gets fewer pairs
     learns: bool = True  # or else its one feature is its score, as it is
     knows_place: bool = False  # whether or not the coordinates are among its features
+    takes_coords: bool = False  # it is a `SpatialRegressor`, which codes its own features
+    handles_skew: bool = False  # so it gets the target as it is, and never its logarithm
     takes_time: bool = False  # `fit` takes each row's time
 
     fast_path: type[FastPath] | None = None

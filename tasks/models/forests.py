@@ -104,4 +104,6 @@ def _map_scorer(fit: Fit) -> Scorer | None:
 FAMILIES = [
     Family("forest", "sklearn.ensemble.RandomForestClassifier", fast_path=Forest, map_scorer=_map_scorer),
     Family("extra-trees", "sklearn.ensemble.ExtraTreesClassifier", fast_path=ExtraTrees, map_scorer=_map_scorer),
+    Family("forest", "sklearn.ensemble.RandomForestRegressor", regression=True),
+    Family("extra-trees", "sklearn.ensemble.ExtraTreesRegressor", regression=True),
 ]

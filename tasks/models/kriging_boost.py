@@ -7,9 +7,11 @@ FAMILIES = [
         "kriging-boost",
         "deadzone.tasks.boosting.kriging_boost.KrigingBoostRegressor",
         regression=True,
-        version=3,
+        version=4,
         fixed={"n_jobs": 1},
         knows_place=True,
         takes_time=True,
+        takes_coords=True,
+        handles_skew=True,
     )
 ]

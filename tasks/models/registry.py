@@ -35,16 +35,15 @@ def types(regression: bool) -> dict[str, Family]:
 
 
 def family_named(name: str, *, regression: bool = False) -> Family:
-    """A study's `type`: the name of a family, or the import path of any other classifier."""
+    """A study's `type`: the name of a family, or the import path of any other estimator."""
     if name in (known := types(regression)):
         return known[name]
-    if regression:
-        raise InputError(f"'{name}' is not a regressor type. {suggestion(name, known)}")
-    if name in ("coordinates", "nearest-deposit"):
+    if not regression and name in ("coordinates", "nearest-deposit"):
         raise InputError(f"'{name}' is a baseline, which every study has. Take it out of [[models]].")
     if not name.replace(":", ".").rpartition(".")[0].strip("."):
-        raise InputError(f"'{name}' is not a model type or an import path. {suggestion(name, known)}")
-    return Family(name, name)
+        kind = "regressor" if regression else "model"
+        raise InputError(f"'{name}' is not a {kind} type or an import path. {suggestion(name, known)}")
+    return Family(name, name, regression)
 
 
 def family_of(estimator: Any) -> Family | None:

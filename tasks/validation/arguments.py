@@ -21,6 +21,12 @@ def is_regression(y: Any) -> bool:
     return values.dtype.kind in "fiu" and len(np.unique(values[~np.isnan(values)])) > 2
 
 
+def as_targets(y: Any) -> np.ndarray:
+    if not np.isfinite(targets := np.asarray(y, dtype=float)).all() or targets.ndim != 1:
+        raise InputError("y has missing values, or several columns. Give one number a sample.")
+    return targets
+
+
 def as_labels(y: Any, positive: Any = None) -> tuple[np.ndarray, tuple[Any, Any]]:
     """Two classes as booleans, and the user's names for the negative and the positive one."""
     values = np.asarray(y)

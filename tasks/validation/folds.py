@@ -10,7 +10,7 @@ import numpy as np
 from deadzone.errors import InputError
 from deadzone.tasks.validation.zones import Block, Sites
 
-SHARE_THAT_A_SHARED_FIT_MAY_LOSE = 0.02
+USUAL_LOSS = 0.02  # of a row's training rows, when it shares a fit
 PAIRS_A_DEPOSIT, FEWEST_NEEDED, MOST_NEEDED = 100, 3000, 10_000
 MOST_PAIRS = 5_000_000  # the driver holds the outcomes of one model and radius
 
@@ -139,17 +139,15 @@ class Batches:
         return cls(np.argsort(fold_of_row, kind="stable"), np.r_[0, np.bincount(fold_of_row).cumsum()])
 
     @classmethod
-    def sharing_fits(cls, rows: np.ndarray, sites: Sites, radius: float) -> Batches:
-        """Rows in their order, together while that costs none of them over 2% of its training rows."""
+    def sharing_fits(cls, rows: np.ndarray, sites: Sites, radius: float, share: float = USUAL_LOSS) -> Batches:
+        """Rows in their order, together while that costs none of them over this share of its training rows."""
         offsets, smallest, union = [], 0, None
         for position in range(len(rows)):
             zone = sites.zones(rows[position : position + 1], radius)[0]
             size = int(np.bitwise_count(zone).sum())
             if union is not None:
                 union, smallest = union | zone, min(smallest, size)
-                if int(np.bitwise_count(union).sum()) - smallest <= SHARE_THAT_A_SHARED_FIT_MAY_LOSE * (
-                    len(sites) - smallest
-                ):
+                if int(np.bitwise_count(union).sum()) - smallest <= share * (len(sites) - smallest):
                     continue
             offsets.append(position)
             union, smallest = zone, size

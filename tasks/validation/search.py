@@ -1,4 +1,4 @@
-"""Choosing settings inside the folds, by leave-pair-out with the same dead zones.
+"""Choosing settings inside the folds, by leave-pair-out or leave-one-out with the same dead zones.
 
 A search for every pair would cost hundreds of fits a fold. So test rows are binned into cells, and the folds
 of one pair of cells share a search that sees nothing of the dead zone of any row in those cells. It has a
@@ -17,17 +17,18 @@ from deadzone.errors import InputError
 from deadzone.tasks.learners.refit import Refit
 from deadzone.tasks.validation.bitsets import unpack
 from deadzone.tasks.validation.folds import Batches, Folds, Pairs
-from deadzone.tasks.validation.outcomes import PAIR_RECORD, FoldScorer, record_type, score_block
+from deadzone.tasks.validation.outcomes import PAIR_RECORD, ROW_RECORD, FoldScorer, record_type, score_block
 from deadzone.tasks.validation.zones import Block, Sites
 
 CELLS_ALONG_THE_DIAGONAL = 10
 INNER_PAIRS = 300
+INNER_POINTS, INNER_LOSS = 100, 0.2  # of a regression: rows held out, and the share of the others that a fit may lose
 MOST_CANDIDATES = 200
 
 
 @dataclass(frozen=True)
 class Search:
-    """A model whose settings each fold chooses for itself, so that tuning does not flatter its AUC.
+    """A model whose settings each fold chooses for itself, so that tuning does not flatter its AUC or its error.
 
     Parameters
     ----------
@@ -88,6 +89,17 @@ def inner_wins(routes: Sequence[Refit], sites: Sites, radius: float) -> np.ndarr
     return np.array([(score_block(route, block, PAIR_RECORD)["halves"].clip(0) * weights).sum() for route in routes])
 
 
+def inner_errors(routes: Sequence[Refit], sites: Sites, radius: float) -> np.ndarray:
+    """Each regressor's squared error at inner points, among the rows that are not barred."""
+    y, free = routes[0].y, np.flatnonzero(~unpack(sites.barred, len(sites)))
+    if not len(rows := np.random.default_rng(routes[0].seed).permutation(free)[:INNER_POINTS]):
+        return np.zeros(len(routes))
+    folds = Batches.sharing_fits(rows, sites, radius, INNER_LOSS)
+    block = folds.block(0, folds.size, sites, radius)
+    squares = np.array([score_block(route, block, ROW_RECORD)["score"] - y[rows] for route in routes]) ** 2
+    return np.asarray(np.nan_to_num(squares[:, ~np.isnan(squares).all(axis=0)], nan=np.inf, posinf=np.inf).sum(axis=1))
+
+
 @dataclass(frozen=True, eq=False)
 class Chooser:
     """The searches of one model at one radius. Each gives a byte: the position of the best route."""
@@ -100,7 +112,7 @@ class Chooser:
 
     @classmethod
     def of(cls, routes: Sequence[Refit], folds: Folds, sites: Sites, radius: float) -> Chooser:
-        if isinstance(folds, Batches) and folds.size < len(folds.order):
+        if routes[0].y.dtype == bool and isinstance(folds, Batches) and folds.size < len(folds.order):
             cells = np.repeat(np.arange(folds.size), np.diff(folds.offsets))[folds.order.argsort()]
         else:
             side = np.linalg.norm(np.ptp(sites.axes, axis=1)) / CELLS_ALONG_THE_DIAGONAL or 1.0
@@ -114,7 +126,9 @@ class Chooser:
         for search in self.searches[start:stop]:
             rows = np.flatnonzero(np.isin(self.cells, divmod(search, len(self.cells))))
             unseen = self.sites.zones(rows, self.radius, np.array([0, len(rows)]))[0]
-            choices.append(int(inner_wins(self.routes, replace(self.sites, barred=unseen), self.radius).argmax()))
+            inner = self.routes, replace(self.sites, barred=unseen), self.radius
+            merits = inner_wins(*inner) if self.routes[0].y.dtype == bool else -inner_errors(*inner)
+            choices.append(int(merits.argmax()))
         return bytes(choices)
 
     def searches_of(self, block: Block) -> np.ndarray:

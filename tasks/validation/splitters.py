@@ -6,15 +6,18 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.model_selection import BaseCrossValidator
 
 from deadzone.errors import InputError
 from deadzone.tasks.geodesy import Ruler, places
-from deadzone.tasks.validation.arguments import as_groups, as_labels, as_radii, check_lengths, is_regression
+from deadzone.tasks.validation.arguments import as_groups, as_labels, as_radii, check_lengths
 from deadzone.tasks.validation.bitsets import unpack
 from deadzone.tasks.validation.folds import Batches, Folds, Pairs
 from deadzone.tasks.validation.zones import Sites
+
+LEAST_SHARE_LEFT = 0.4  # of the rows that plain folds would train on
 
 
 class _DeadZoneSplitter(BaseCrossValidator):
@@ -28,10 +31,13 @@ class _DeadZoneSplitter(BaseCrossValidator):
     def _folds(self, labels: np.ndarray | None, groups: np.ndarray | None, rows: int) -> Folds:
         raise NotImplementedError
 
+    def _labels(self, y: Any) -> np.ndarray | None:
+        return None if y is None or len(pd.unique(np.ravel(y))) > 2 else as_labels(y)[0]
+
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         (coords, crs), (radius,) = places(self.coords, self.crs), as_radii([self.radius])
         check_lengths(coords=coords, X=X, y=y, groups=groups)
-        labels, codes = None if y is None or is_regression(y) else as_labels(y)[0], as_groups(groups)
+        labels, codes = self._labels(y), as_groups(groups)
         sites, folds = Sites.of(coords, Ruler.at(coords, crs), codes), self._folds(labels, codes, len(coords))
         for fold in range(folds.size):
             test = folds.tests(fold)
@@ -116,6 +122,9 @@ class LeaveOneOut(_DeadZoneSplitter):
 class DeadZoneKFold(_DeadZoneSplitter):
     """Shuffled folds, stratified if y has two classes. Training rows are over `radius` from every test row.
 
+    Its test rows lie all over the area, so only a small radius leaves enough to train on; a larger one is refused.
+    `MatchedKFold` and `BlockKFold` keep their training rows.
+
     Parameters
     ----------
     coords : array of shape (n, 2), or GeoPandas points
@@ -149,3 +158,14 @@ class DeadZoneKFold(_DeadZoneSplitter):
 
     def _folds(self, labels: np.ndarray | None, groups: np.ndarray | None, rows: int) -> Folds:
         return Batches.stratified(np.zeros(rows, bool) if labels is None else labels, groups, self.folds, self.seed)
+
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        splits, rows = list(super().split(X, y, groups)), np.shape(self.coords)[0]
+        left = sum(len(train) for train, _ in splits) / self.folds
+        if len(splits) < self.folds or left < LEAST_SHARE_LEFT * rows * (1 - 1 / self.folds):
+            unfit = f", and {self.folds - len(splits)} folds too few to fit" if len(splits) < self.folds else ""
+            raise InputError(
+                f"With a radius of {self.radius!r}, DeadZoneKFold leaves {left:.0f} of {rows} rows to train on{unfit}. "
+                "Use MatchedKFold or BlockKFold, which hold out whole places, or a smaller radius."
+            )
+        return iter(splits)

@@ -16,6 +16,7 @@ from studies import TABLE_STUDY, belt_table, write_study
 
 import deadzone
 from deadzone import InputError
+from deadzone.workflows.regression.demo import write_demo
 
 CACHE_HITS = """
 import numpy as np
@@ -55,15 +56,15 @@ def test_a_drafted_study_of_dated_sales_reports_their_drift(drifting):
 def test_a_frame_is_predicted_like_its_file_and_all_rows_catch_up_with_the_drift(drifting, sales, tmp_path, client):
     new, options = sales[380:].drop(columns="price"), {"client": client, "progress": False}
     new.to_csv(tmp_path / "new.csv", index=False)
-    deadzone.predict(drifting, tmp_path / "new.csv", tmp_path / "out.csv", **options)
-    scored, written = deadzone.predict(drifting, new, **options), pd.read_csv(tmp_path / "out.csv")
+    deadzone.predict(drifting, tmp_path / "new.csv", tmp_path / "out.csv", all_rows=False, **options)
+    scored, written = deadzone.predict(drifting, new, all_rows=False, **options), pd.read_csv(tmp_path / "out.csv")
     np.testing.assert_allclose(scored["kriging-boost"], written["kriging-boost"])
-    assert list(written["sale_id"]) == list(new["sale_id"]) and "--all-rows" in scored.notes[-1]
+    assert list(written["sale_id"]) == list(new["sale_id"]) and "training rows" in scored.notes[-1]
 
     model = deadzone.KrigingBoostRegressor().fit(
         sales[:380][["x", "y", "area"]], sales["price"][:380], time=sales["sold"][:380]
     )
-    refitted = deadzone.predict(drifting, new, all_rows=True, **options)["kriging-boost"].values
+    refitted = deadzone.predict(drifting, new, **options)["kriging-boost"].values
     np.testing.assert_allclose(refitted, model.predict(new), atol=0.05)
     assert (
         np.mean(sales["price"][380:] - refitted) < np.mean(sales["price"][380:] - scored["kriging-boost"].values) - 0.2
@@ -121,3 +122,21 @@ def test_kernels_work_from_a_read_only_install_and_are_cached_at_home(tmp_path, 
         for _ in range(2)
     )
     assert first[0] == second[0] and (first[1], second[1]) == ("0", hits) and Path(second[2]).is_relative_to(install)
+
+
+def test_init_asks_for_the_target_where_a_flag_stands_beside_assays(tmp_path):
+    random = np.random.default_rng(0)
+    soil = pd.DataFrame(random.uniform(2000, 4000, (60, 2)), columns=["x", "y"])
+    soil.assign(zinc=random.lognormal(size=60), lime=random.integers(0, 2, 60)).to_csv(
+        tmp_path / "flood.csv", index=False
+    )
+    draft = deadzone.draft_study(tmp_path / "flood.csv", tmp_path / "study.toml")
+    assert "which column is to be predicted? One of zinc" in draft and "two classes of lime" in draft
+    with pytest.raises(deadzone.InputError, match="Which column is to be predicted"):
+        deadzone.check(tmp_path / "study.toml")
+
+
+def test_init_drafts_a_regression_map_of_samples_beside_grids(tmp_path):
+    write_demo(tmp_path).unlink()
+    deadzone.draft_study(tmp_path, tmp_path / "study.toml")
+    assert deadzone.check(tmp_path / "study.toml").tables["Target 'copper_ppm'"]["rows"].tolist() == [900]

@@ -20,7 +20,7 @@ RIGHT = {
     "rgb-image": "is a picture",
     "shp-no-cpg-utf8": "26 deposits",
     "totals-row": "30 deposits",
-    "units-row": "train +56.*line 2 is left out",
+    "units-row": "all +80.*line 2 is left out",
 }
 REFUSED = {
     "cp1252-csv": 'encoding = "cp1252"',
@@ -34,7 +34,7 @@ DRAFTED = dict.fromkeys(["cp1252-csv", "filter-grouped-numbers", "shp-no-cpg-utf
     "negative-limits": r"soil_As_ppm +idw.* m +0\.398 ",  # the logarithm of half the limit of 5
     "rgb-image": "no evidence.*is a picture",
     "tiles": "40 x 40 cells",
-    "units-row": "no column ''",
+    "units-row": "Which column is to be predicted",
 }
 
 

@@ -39,6 +39,10 @@ DOUBTS = {
     "encoding": "a guess, as the file is not UTF-8",
     "negatives": 'numbers such as -5 seem to mean "below 5". If they are measurements, write "values"',
 }
+LAYER_DOUBTS = {
+    "column": f"  # {CHECK} the column that names the units",
+    "columns": f"  # {CHECK} these are interpolated. Remove codes, and anything that is not evidence",
+}
 ENDING = """
 [validation]
 # radii = [0, "2 km", "5 km", "10 km"]  # of the dead zones; by default they follow the data
@@ -115,7 +119,7 @@ def _draft(paths: Sequence[Location]) -> str:
             )
         source = _table_lines(sites, "EPSG:4326" if in_degrees else "local")
         coordinates = [sites.keys.get(axis) for axis in "xy"]
-        return as_text([OPENING, *skipped, *table_study(sites.table, source, coordinates)])
+        return as_text([OPENING, *skipped, *table_study(sites.table, source, coordinates, sites.label())])
     if sites is None or not (rasters or len(vectors) > 1):
         lacking = "deposits (points, or a table with coordinates)" if sites is None else "evidence (grids or vectors)"
         raise InputError("\n".join([f"These files hold no {lacking}. Add them to the command.", *skipped]))
@@ -124,8 +128,8 @@ def _draft(paths: Sequence[Location]) -> str:
     barren = next((found for found in vectors if found.is_barren and found is not sites), None)
     boundary = None if boundary is licences else boundary
     evidence = [found for found in vectors if all(found is not each for each in (sites, boundary, licences, barren))]
-    skipped += [
-        f"# Other deposits, which [occurrences] could name: {found.table.path}"
+    rivals = [
+        f"# {CHECK} other deposits, which `path` could name: {found.table.path}"
         for found in evidence
         if found.named_as_deposits
     ]
@@ -135,18 +139,30 @@ def _draft(paths: Sequence[Location]) -> str:
         for crs in [*(raster.crs for raster in rasters), *(found.features.crs for found in vectors)]
         if crs
     ]
-    usual = _usual_crs(stated)
+    usual = _usual_crs(stated) if stated or not _all_in_degrees(rasters, vectors) else "EPSG:4326"
     mosaics = _mosaics(rasters, usual)
+    layers = [
+        *_evidence_lines(rasters, mosaics, usual),
+        *_grid_lines(rasters, boundary or mask, evidence, usual),
+        *_mosaic_lines(mosaics),
+        *_derived_lines(evidence, {raster.name.casefold() for raster in rasters} | {*RESERVED, *mosaics}, usual),
+    ]
+    if sites.is_measured:
+        doubt = (
+            f"# {CHECK} {sites.title} seems to hold measurements. If they are deposits, rename it so, and draft again."
+        )
+        study = table_study(
+            sites.table, _table_lines(sites, usual), [sites.keys.get(axis) for axis in "xy"], None, False
+        )
+        return as_text([OPENING, *skipped, doubt, *study, *layers])
     lines = [
         OPENING,
         *skipped,
         'kind = "prospectivity"',
         "seed = 0",
-        *_evidence_lines(rasters, mosaics, usual),
-        *_grid_lines(rasters, boundary or mask, evidence, usual),
-        *_mosaic_lines(mosaics),
-        *_derived_lines(evidence, {raster.name.casefold() for raster in rasters} | {*RESERVED, *mosaics}, usual),
+        *layers,
         *_site_lines(sites, barren, usual),
+        *rivals,
     ]
     within = [f"within = {_inline(licences, usual)}  # {CHECK} targets are ranked inside these"] if licences else []
     return as_text(lines) + ENDING + as_text(within)
@@ -238,7 +254,7 @@ def _derived_lines(evidence: list[Dataset], taken: set[str], usual: str) -> Iter
                 name += "_"
             taken.add(name.casefold())
             yield from ("", "[[evidence.derived]]", f"name = {as_toml(name)}")
-            yield from (f"{key} = {as_toml(value)}" for key, value in settings.items())
+            yield from (f"{key} = {as_toml(value)}{LAYER_DOUBTS.get(key, '')}" for key, value in settings.items())
             yield from _source_lines(found, usual)
         for reason, columns in found.assays().left_out.items() if found.dimension == 0 else ():
             yield f"# Columns left out, as {reason}: {', '.join(columns)}"
@@ -294,6 +310,11 @@ def _usual_crs(stated: list[str]) -> str:
     """The likeliest CRS of coordinates that are not degrees: the projection that most files state."""
     projected = Counter(crs_label(crs) if ":" in crs_label(crs) else crs for crs in stated if as_crs(crs).is_projected)
     return projected.most_common(1)[0][0] if projected else "EPSG:4326" if stated else "local"
+
+
+def _all_in_degrees(rasters: list[Raster], vectors: list[Dataset]) -> bool:
+    places = [shapely.get_coordinates(found.features.shapes) for found in vectors]
+    return all(abs(raster.transform.a) < 1 for raster in rasters) and look_like_degrees(np.vstack(places))
 
 
 def _guess_crs(xy: np.ndarray, usual: str) -> str:

@@ -22,7 +22,7 @@ from deadzone.storage.sentinels import look_like_limits
 from deadzone.storage.tables import layers_of, read_table
 from deadzone.storage.vectors import Features, features_of
 from deadzone.tasks.validation.leaks import looks_like_identifier
-from deadzone.workflows.drafting.lines import label_column
+from deadzone.workflows.drafting.lines import LABEL, label_columns
 from deadzone.workflows.evidence.codes import UNITS
 from deadzone.workflows.study.samples import MOST_CATEGORIES
 
@@ -34,6 +34,9 @@ MOST_UNITS = MOST_CATEGORIES
 LICENCES = re.compile(r"tenement|tenure|licen[cs]e|permit|claim|lease|concession", re.I)
 BARREN = re.compile(r"barren|absen", re.I)
 YTTRIUM = re.compile(r"^y\W*_?(pp[mb]|mg|pct|%)", re.I)
+SAMPLES = re.compile(r"soil|sampl|survey|assay|geochem|measure|station|wells?|sounding", re.I)
+ASSAY = re.compile(r"pp[mb]|mg.?kg|pct|%|grade|^(zinc|copper|lead|cadmium|nickel|gold|zn|cu|pb|cd|ni|au)$", re.I)
+OF_DEPOSITS = re.compile(r"tonn|name|status|resource|size", re.I)
 SKEWED = 1.0
 FEWEST_ASSAYS = 10
 WINDOWS_ENCODING = "cp1252"
@@ -85,7 +88,23 @@ class Dataset:
         return self.dimension == 0 and bool(BARREN.search(self.title)) and self.label() is None
 
     def label(self) -> str | None:
-        return label_column(self.table) if self.dimension == 0 else None
+        """A column of two classes; but beside assays, or another such column, only if its name says that it is one."""
+        if self.dimension or not (classes := label_columns(self.table)):
+            return None
+        is_clear = LABEL.search(classes[0]) or (len(classes) == 1 and not self._has_assays)
+        return classes[0] if is_clear else None
+
+    @property
+    def _has_assays(self) -> bool:
+        return any(ASSAY.search(name) for name in self.assays().columns)
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether these seem to be samples of a quantity, and not places where something was found."""
+        if self.dimension or self.named_as_deposits or self.label() or self.commodities():
+            return False
+        is_assayed = self._has_assays and not any(map(OF_DEPOSITS.search, self.table.names))
+        return bool(self.assays().columns) and bool(SAMPLES.search(self.title) or is_assayed)
 
     def unit_column(self) -> str | None:
         """For polygons that cover their area, as a geology map does, the column that names their units."""

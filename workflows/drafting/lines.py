@@ -13,6 +13,7 @@ from deadzone.storage.columns import Table
 from deadzone.storage.dates import holds_dates
 
 CHECK = "CHECK:"
+LABEL = re.compile(r"label|class|presen|occur|deposit|mineral|ore$|target|response|^(y|pa)$", re.I)
 OPENING = f"# Drafted by `deadzone init`. Read the lines marked {CHECK} first, then try `deadzone check`."
 
 
@@ -33,25 +34,36 @@ def equality(column: str, value: str) -> str:
     return "{} = '{}'".format(name, value.replace("'", "''"))
 
 
-def label_column(table: Table) -> str | None:
-    """The first column of true and false."""
+def label_columns(table: Table) -> list[str]:
+    """Those of true and false, with any that is named like a label first."""
+    found = []
     for name in table.names:
         with suppress(InputError):
             table.labels(name)
-            return name
-    return None
+            found.append(name)
+    return sorted(found, key=lambda name: not LABEL.search(name))
 
 
-def table_study(table: Table, source: Iterable[str], coordinates: Iterable[str | None]) -> Iterator[str]:
-    """Validation if a column has two classes, and else regression. `source` has the lines that find the table."""
-    label, others = label_column(table), [name for name in table.names if name not in coordinates]
-    numbers, dates = list(filter(table.is_numeric, others)), [name for name in others if holds_dates(table, name)]
+def table_study(
+    table: Table, source: Iterable[str], coordinates: Iterable[str | None], label: str | None, alone: bool = True
+) -> Iterator[str]:
+    """Validation of a `label`, and else regression. `source` has the lines that find the table."""
+    others, classes = [name for name in table.names if name not in coordinates], label_columns(table)
+    numbers = [name for name in others if table.is_numeric(name) and name not in classes]
+    dates = [name for name in others if holds_dates(table, name)]
     yield from (f'kind = "{"prospectivity" if label else "regression"}"', "", "[samples]", *source)
     if label:
         yield f'label = {as_toml(label)}  # {CHECK} to predict a number, give `target` and kind = "regression" instead'
+    elif len(numbers) == 1 and not classes:
+        yield f"target = {as_toml(numbers[0])}  # {CHECK} the only column of numbers"
     else:
-        yield f'target = ""  # {CHECK} the column to predict, one of {", ".join(numbers[:50])}'
+        yield f'target = ""  # {CHECK} which column is to be predicted? One of {", ".join(numbers[:50])}'
+    if classes and not label:
+        yield f"# For the two classes of {', '.join(classes)}, give `label` in place of `target`, and remove `kind`."
+    if not alone:  # beside layers, no column is a feature
+        return
     time = [] if label else dates[:1]
     yield f"exclude = {as_toml(dates[len(time) :])}  # {CHECK} add any column that gives the answer away"
     for name in time:
-        yield from ("", "[split]", f"time = {as_toml(name)}  # {CHECK} later rows test what earlier ones taught")
+        yield from ("", f"[split]  # {CHECK} for a map, remove this and add the column to `exclude`")
+        yield f"time = {as_toml(name)}  # later rows test what earlier ones taught"

@@ -77,7 +77,18 @@ def _read(run: StoredRun, source: Data, names: list[str]) -> Table:
 
 def _coordinates(table: Table, run: StoredRun) -> tuple[np.ndarray, Ruler]:
     """In the study's CRS. A GIS file's own points come before columns, whose CRS nothing states."""
-    if not table.has_geometry:
+    sites = run.settings.get("occurrences") or run.settings.get("samples") or {}
+    own, names = [str(sites.get(axis)).casefold() for axis in "xy"], {name.casefold() for name in table.names}
+    if (
+        not table.has_geometry
+        and run.kind == "mapping"
+        and sites.get("crs")
+        and names >= set(own)
+        and not names >= set(run.axes)
+    ):
+        coords = in_one_crs(table, coordinates(table, own[0], own[1]), sites["crs"])
+        coords = reproject(coords, crs_text(sites["crs"]), crs_text(run.crs))
+    elif not table.has_geometry:
         coords = in_one_crs(table, coordinates(table, run.axes[0], run.axes[1]), run.crs)
     elif table.crs is None or as_crs(crs_text(run.crs)).is_engineering:
         coords = coordinates(table, None, None)

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from deadzone.storage.journal import Journal
 from deadzone.storage.keys import content_key
-from deadzone.storage.rasters.cog import Tile, map_file, write_cog
+from deadzone.storage.rasters.cog import Tile, write_cog
 from deadzone.storage.rasters.store import MASK, Layer
 from deadzone.tasks.evidence.grid import Grid, Window, crs_text, reproject
 from deadzone.workflows.engine.jobs import Job
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 CELLS_AT_ONCE = 2**15  # keeps a matrix of many category indicators small
 COORDINATES = ("x", "y")
+ENDS = ("low", "high")
 Function = Callable[[dict[str, np.ndarray]], np.ndarray]
 
 
@@ -54,11 +55,13 @@ class Predictor:
         if not set(axes) & set(self.columns):
             return self
         columns = (*COORDINATES, *(name for name in self.columns if name not in axes))
-        function = partial(
-            _at_own_coordinates, self.function, axes, grid.crs, grid.crs if crs == "local" else crs_text(crs)
-        )
-        key = content_key(self.key, grid.identity)
-        return replace(self, key=key, columns=columns, function=function, with_interval=None, is_additive=False)
+        moved = self.through(_at_own_coordinates, axes, grid.crs, grid.crs if crs == "local" else crs_text(crs))
+        return replace(moved, key=content_key(self.key, grid.identity), columns=columns, is_additive=False)
+
+    def through(self, adapter: Callable[..., np.ndarray], *arguments: Any) -> Predictor:
+        """With `adapter(function, *arguments, columns)` in the place of each function."""
+        with_interval = self.with_interval and partial(adapter, self.with_interval, *arguments)
+        return replace(self, function=partial(adapter, self.function, *arguments), with_interval=with_interval)
 
     def _predict(self, rows: pd.DataFrame, start: int, stop: int) -> bytes:
         if self.with_interval:
@@ -102,21 +105,18 @@ def score_stack(
     for predictor in predictors:
         inputs = MASK, *(name for name in predictor.columns if name not in COORDINATES)
         key = content_key("map", predictor.key, predictor.columns, [stack.layers[name].key for name in inputs])
-        recipes.append(
-            Recipe(predictor.name, key, partial(_apply, predictor.function, predictor.columns), inputs=inputs)
-        )
+        further = tuple(band_name(predictor.name, end) for end in ENDS) if predictor.with_interval else ()
+        compute = partial(_apply, predictor.with_interval or predictor.function, predictor.columns, 1 + len(further))
+        recipes.append(Recipe(predictor.name, key, compute, inputs=inputs, further=further))
     cache = folder.path / "cache" / what
     scores = fill(recipes, stack.layers, stack.grid, cache, executor, "Maps" if what == "scores" else what.capitalize())
-    forget_others(cache, {recipe.key for recipe in recipes})
+    forget_others(cache, {key for recipe in recipes for key in recipe.keys.values()})
     return scores
 
 
-def write_maps(folder: RunFolder, executor: Executor, stack: Stack, predictors: Sequence[Predictor], band: str) -> None:
-    """Write each predictor as `maps/<name>.tif`, with one band of this name."""
-    grid = stack.grid
-    for name, layer in score_stack(folder, executor, stack, predictors).items():
-        tiles = ((window, [values]) for window, values in read_tiles(grid, layer))
-        write_map(folder, map_file(name), grid, [band], tiles)
+def band_name(model: str, band: str) -> str:
+    """Among the layers of `score_stack`. No model can have this name."""
+    return f"{model}\0{band}"
 
 
 def write_map(folder: RunFolder, file: str, grid: Grid, bands: Sequence[str], tiles: Iterable[Tile]) -> None:
@@ -141,18 +141,25 @@ def in_parts(function: Function, columns: dict[str, np.ndarray]) -> np.ndarray:
     parts = [
         slice(start, start + CELLS_AT_ONCE) for start in range(0, len(next(iter(columns.values()))), CELLS_AT_ONCE)
     ]
-    return np.concatenate([function({name: cells[part] for name, cells in columns.items()}) for part in parts])
+    return np.concatenate([function({name: cells[part] for name, cells in columns.items()}) for part in parts], axis=-1)
 
 
 def _apply(
-    function: Function, columns: tuple[str, ...], grid: Grid, window: Window, mask: np.ndarray, *layers: np.ndarray
+    function: Function,
+    columns: tuple[str, ...],
+    bands: int,
+    grid: Grid,
+    window: Window,
+    mask: np.ndarray,
+    *layers: np.ndarray,
 ) -> np.ndarray:
     planes = dict(zip([name for name in columns if name not in COORDINATES], layers, strict=True))
     if len(planes) < len(columns):
         planes |= dict(zip(COORDINATES, np.moveaxis(grid.centres(window), -1, 0), strict=True))
     valid = slice(None) if mask.all() else mask.ravel() > 0
     values = {name: planes[name].ravel()[valid] for name in columns}
-    out = np.full(mask.size, np.nan)
+    out = np.full((bands, mask.size), np.nan)
     if mask.any():
-        out[valid] = in_parts(function, values)
-    return out.reshape(mask.shape)
+        found = np.atleast_2d(in_parts(function, values))
+        out[: len(found), valid] = found
+    return out.reshape(mask.shape if bands == 1 else (bands, *mask.shape))

@@ -17,6 +17,8 @@ from deadzone.workflows.evidence.operation import Operation
 from deadzone.workflows.study.sections import Section, StudyPath, as_data
 from deadzone.workflows.study.vectors import Source
 
+APPLICABILITY = "applicability"  # the name of a map, which no model may have
+
 
 def _listed(given: Any) -> Any:
     return given if isinstance(given, list | tuple) else [given]

@@ -36,7 +36,7 @@ from deadzone.workflows.evidence.sources import (
     refuse_tiles,
 )
 from deadzone.workflows.evidence.stack import STACK, Stack
-from deadzone.workflows.evidence.vector_ops import VectorOperation
+from deadzone.workflows.evidence.vector_ops import Idw, VectorOperation
 from deadzone.workflows.evidence.windows import STRIP, Recipe, aligned, fill, forget_others, grid_of
 from deadzone.workflows.study.vectors import Selection, Source, SourceKeys
 from deadzone.workflows.wording import disk_size
@@ -114,6 +114,10 @@ class StackPlan:
     def interpolated(self) -> dict[str, InverseDistance]:
         """The samples behind each layer that has some."""
         return {name: each.compute for name, each in self.recipes.items() if isinstance(each.compute, InverseDistance)}
+
+    @property
+    def logarithms(self) -> list[str]:
+        return [each.name for each in self.evidence.derived if isinstance(each, Idw) and each.is_logarithm]
 
     @property
     def inputs(self) -> list[Path]:

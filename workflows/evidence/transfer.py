@@ -6,7 +6,6 @@ import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -92,7 +91,7 @@ def new_area(
         made = StoredRun(
             path, "prediction", run.name, run.text, run.settings, folder.manifest.inputs, crs=stack.grid.crs
         )
-        made = replace(made, maps=names, notes=notes + plan.remarks)
+        made = replace(made, maps=names, logarithms=plan.logarithms, notes=notes + plan.remarks)
         yield NewArea(made, folder, plan, stack, licences, list(map(adapt, predictors)), adapt, is_one_map(out))
 
 
@@ -247,7 +246,7 @@ def _with_study_codes(predictor: Predictor, trained: Stack | None, stack: Stack)
             by_name = {label: code for code, label in old.items()}
             by_name = by_name or {label: int(label) for label in new.values() if label.isdecimal()}
             codes[name] = np.array([sorted(new), [by_name.get(new[code], -(2**31)) for code in sorted(new)]])
-    return replace(predictor, function=partial(_recoded, predictor.function, codes))
+    return predictor.through(_recoded, codes)
 
 
 def _recoded(function: Function, codes: Mapping[str, np.ndarray], columns: dict[str, np.ndarray]) -> np.ndarray:

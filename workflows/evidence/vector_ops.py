@@ -171,6 +171,10 @@ class Idw(VectorOperation):
         return [self._one_of_several(name, column=name) for name in self.columns] or [self]
 
     @property
+    def is_logarithm(self) -> bool:
+        return self.log is True or self.column in (self.log or ())
+
+    @property
     def wanted(self) -> tuple[str, ...]:
         return tuple(self.columns) or (self.column,)
 
@@ -182,7 +186,7 @@ class Idw(VectorOperation):
         xy, rows = shapely.get_coordinates(np.where(np.isnan(values), np.array(None), shapes), return_index=True)
         if not len(rows):
             raise InputError(f"{self.path}, column '{self.column}' has no values. Choose another column.")
-        if self.log is True or self.column in (self.log or ()):
+        if self.is_logarithm:
             values = self._logarithms(values, table)
         points = context.grid.ruler.points(xy)
         compute = InverseDistance.of(points, values[rows], self.power, self.neighbours, self.radius)

@@ -45,8 +45,14 @@ class Recipe:
     window: tuple[int, int] = TILE
     legend: dict[int, str] | None = None
     files: tuple[Path, ...] = ()  # that workers read
+    further: tuple[str, ...] = ()  # more layers of the same call, which then gives them all stacked
     # Keywords for `compute` that depend on the inputs as a whole; or a refusal of those inputs.
     settle: Callable[..., dict[str, Any]] | None = None
+
+    @property
+    def keys(self) -> dict[str, str]:
+        """Of each layer that it makes."""
+        return {self.name: self.key} | {name: content_key(self.key, at) for at, name in enumerate(self.further)}
 
 
 @dataclass(frozen=True)
@@ -59,7 +65,7 @@ class Filling:
     window: tuple[int, int]
     halo: tuple[int, int]
     inputs: tuple[Chunks, ...]
-    out: Chunks
+    outs: tuple[Chunks, ...]
 
     @cached_property
     def windows(self) -> list[Window]:
@@ -71,13 +77,18 @@ class Filling:
     def _fill(self, window: Window) -> bytes:
         padded = [slice(span.start - halo, span.stop + halo) for span, halo in zip(window, self.halo, strict=True)]
         values = self.compute(self.grid, window, *(chunks.read(*padded) for chunks in self.inputs), **self.from_data)
-        with np.errstate(over="ignore"):
-            values = values.astype(self.out.dtype, copy=False)
-        finite = np.isfinite(values) if values.dtype.kind == "f" else values
-        if (cells := np.count_nonzero(finite)) < values.size and values.dtype.kind == "f":
-            values = np.where(finite, values, np.nan)  # one bit pattern, and no infinity
-        extremes = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
-        return TALLY.pack(self.out.write(*window, values), cells, *extremes)
+        planes = values if len(self.outs) > 1 else [values]
+        return b"".join(_written(out, window, plane) for out, plane in zip(self.outs, planes, strict=True))
+
+
+def _written(out: Chunks, window: Window, values: np.ndarray) -> bytes:
+    with np.errstate(over="ignore"):
+        values = values.astype(out.dtype, copy=False)
+    finite = np.isfinite(values) if values.dtype.kind == "f" else values
+    if (cells := np.count_nonzero(finite)) < values.size and values.dtype.kind == "f":
+        values = np.where(finite, values, np.nan)  # one bit pattern, and no infinity
+    extremes = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
+    return TALLY.pack(out.write(*window, values), cells, *extremes)
 
 
 def fill(
@@ -87,11 +98,12 @@ def fill(
     jobs, fillings = [], []
     for recipe in recipes:
         inputs = [known[name] for name in recipe.inputs]
-        out = Chunks(cache.resolve() / recipe.key, grid.shape, recipe.dtype)
-        out.folder.mkdir(parents=True, exist_ok=True)
+        outs = tuple(Chunks(cache.resolve() / key, grid.shape, recipe.dtype) for key in recipe.keys.values())
+        for out in outs:
+            out.folder.mkdir(parents=True, exist_ok=True)
         from_data = recipe.settle(*inputs) if recipe.settle else {}
         sources = tuple(layer.chunks for layer in inputs)
-        fillings.append(filling := Filling(recipe.compute, from_data, grid, recipe.window, recipe.halo, sources, out))
+        fillings.append(filling := Filling(recipe.compute, from_data, grid, recipe.window, recipe.halo, sources, outs))
         jobs.append(
             Job(
                 key=_trusted_key(recipe.key, filling, executor.journal),
@@ -99,15 +111,17 @@ def fill(
                 size=len(grid.windows(*recipe.window)),
                 work=filling,
                 unit="window",
-                paths=(out.folder, *(file.resolve() for file in recipe.files)),
+                paths=(outs[0].folder, *(file.resolve() for file in recipe.files)),
             )
         )
     executor.run(jobs, title)
     layers = {}
     for recipe, job, filling in zip(recipes, jobs, fillings, strict=True):
-        _, cells, lows, highs = zip(*_tallies(job.key, executor.journal).values(), strict=True)
-        tally = sum(cells), float(np.fmin.reduce(lows)), float(np.fmax.reduce(highs))
-        layers[recipe.name] = Layer(filling.out, recipe.key, *tally, recipe.legend, recipe.inputs, filling.from_data)
+        windows = _tallies(job.key, len(filling.outs), executor.journal).values()
+        for at, (name, key) in enumerate(recipe.keys.items()):
+            _, cells, lows, highs = zip(*(tallies[at] for tallies in windows), strict=True)
+            tally = sum(cells), float(np.fmin.reduce(lows)), float(np.fmax.reduce(highs))
+            layers[name] = Layer(filling.outs[at], key, *tally, recipe.legend, recipe.inputs, filling.from_data)
     return layers
 
 
@@ -136,15 +150,17 @@ def _trusted_key(key: str, filling: Filling, journal: Journal) -> str:
         attempt
         for attempt in (content_key(key, number) for number in count())
         if all(
-            filling.out.checksum(*filling.windows[unit]) == tally[0]
-            for unit, tally in _tallies(attempt, journal).items()
+            out.checksum(*filling.windows[unit]) == tally[0]
+            for unit, tallies in _tallies(attempt, len(filling.outs), journal).items()
+            for out, tally in zip(filling.outs, tallies, strict=True)
         )
     )
 
 
-def _tallies(key: str, journal: Journal) -> dict[int, tuple[Any, ...]]:
-    return {
-        unit: tally
-        for start, _, payload in journal.blocks(key)
-        for unit, tally in enumerate(TALLY.iter_unpack(payload), start)
-    }
+def _tallies(key: str, layers: int, journal: Journal) -> dict[int, list[tuple[Any, ...]]]:
+    """By window, one for each layer."""
+    found: dict[int, list[tuple[Any, ...]]] = {}
+    for start, _, payload in journal.blocks(key):
+        tallies = list(TALLY.iter_unpack(payload))
+        found |= {start + at: tallies[at * layers : (at + 1) * layers] for at in range(len(tallies) // layers)}
+    return found

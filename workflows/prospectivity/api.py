@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike
 from deadzone.errors import InputError
 from deadzone.storage.migration import open_stored
 from deadzone.tasks.decisions.autocorrelation import Autocorrelation
-from deadzone.tasks.decisions.radii import default_radii
+from deadzone.tasks.decisions.radii import default_radii, regression_radii
 from deadzone.tasks.decisions.reach import Reach
 from deadzone.tasks.geodesy import Ruler, places
-from deadzone.tasks.validation.arguments import as_labels, as_radii, check_lengths
+from deadzone.tasks.validation.arguments import as_labels, as_radii, as_targets, check_lengths, is_regression
 from deadzone.workflows.prospectivity import decisions
 from deadzone.workflows.prospectivity.validated import ValidatedRun
 from deadzone.workflows.study.sections import as_path
@@ -201,14 +201,14 @@ def variograms(X: Any, coords: ArrayLike, crs: Any = None) -> xr.Dataset:
 
 
 def suggest_radii(X: Any, y: ArrayLike, coords: ArrayLike, crs: Any = None, *, positive: Any = None) -> list[float]:
-    """The radii that a study of these samples gets when it names none.
+    """Radii that suit these samples. A prospectivity study that names none gets them.
 
     Parameters
     ----------
     X : array or DataFrame
         The features.
     y : array
-        Two classes.
+        Two classes, or numbers for regression.
     coords : array of shape (n, 2), or GeoPandas points
         x and y of each row. Points bring their own CRS.
     crs : optional
@@ -232,9 +232,10 @@ def suggest_radii(X: Any, y: ArrayLike, coords: ArrayLike, crs: Any = None, *, p
     0.0
     """
     xy, crs = places(coords, crs)
-    values = _numbers(X, xy)
     check_lengths(y=y, coords=xy)
-    return default_radii(xy, Ruler.at(xy, crs), as_labels(y, positive)[0], values)
+    if is_regression(y):
+        return regression_radii(xy, Ruler.at(xy, crs), as_targets(y))
+    return default_radii(xy, Ruler.at(xy, crs), as_labels(y, positive)[0], _numbers(X, xy))
 
 
 def _numbers(X: Any, xy: np.ndarray) -> np.ndarray:

@@ -26,7 +26,8 @@ def assess(stored: StoredRun, folder: RunFolder) -> StoredRun:
     run, findings, lead = ValidatedRun(stored), [NO_PAIRS], stored.models[0]["name"]
     reach = decisions.reach_of(run)
     evenly = np.searchsorted(np.cumsum(reach.shares), (np.arange(DISTANCES_KEPT) + 0.5) / DISTANCES_KEPT)
-    found = {"reach": xr.Dataset({"distance": ("share", reach.distances[evenly])})}
+    beyond = {"beyond": reach.beyond(run.radii.max())}
+    found = {"reach": xr.Dataset({"distance": ("share", reach.distances[evenly])}, attrs=beyond)}
     if run.has_pairs:
         found |= {"quoted": decisions.quoted(run, reach), "rates": decisions.rates(run, FINE_TOPS)}
         judged = Findings(run, found["quoted"], found["rates"])

@@ -199,9 +199,9 @@ class Findings:
         if len(radii) < 2:
             return ""
         if not ahead.any():
-            return f"Location is not behind even at a radius of {length(radii[-1], True)}."
+            return f"Even at a radius of {length(radii[-1], True)}, location alone scores at least as high."
         since = "at every radius" if ahead.all() else f"from a radius of {length(radii[ahead][0], True)} on"
-        return f"The evidence scores higher than location {since}."
+        return f"On these samples, the evidence scores higher than location {since}."
 
     def _rates(self) -> str:
         if self.run.dataset.sizes["pair"] < FEWEST_NEGATIVES * len(self.run.deposits):

@@ -127,6 +127,7 @@ class MappingPlan:
         folder.write_csv("occurrences.csv", sampling.listing)
         folder.write_csv("samples.csv", sampling.table)
         run = replace(begun, layers=stack.names, known=sites.known.tolist(), deposits=sites.deposits)
+        run = replace(run, logarithms=self.stack.logarithms)
         run = replace(run, listing=sampling.listing, pool=sampling.pool, notes=[*self.doubts(stack), *sampling.notes])
 
         validation, drawn = validation.tuned(executor), [sampling.redrawn(draw) for draw in range(1, study.draws)]

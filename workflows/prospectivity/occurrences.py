@@ -104,11 +104,8 @@ class SitesOnGrid:
     @property
     def deposits(self) -> pd.DataFrame:
         """The place and the name of each. One without a name is called after its row."""
-        names = (
-            pd.Series(self.row_names).mask(pd.notna(self.titles), self.titles)
-            if self.titles is not None
-            else self.row_names
-        )
+        names = pd.Series([f"unnamed ({name})" for name in self.row_names])
+        names = names if self.titles is None else names.mask(pd.notna(self.titles), self.titles)
         table = pd.DataFrame({"x": self.xy[:, 0], "y": self.xy[:, 1], "name": names})
         return table[np.isfinite(self.xy).all(axis=1) & (True if self.labels is None else self.labels)].reset_index(
             drop=True

@@ -8,11 +8,10 @@ from pydantic import Field, PlainValidator, ValidationInfo, model_validator
 
 from deadzone.storage.memory import InMemory
 from deadzone.storage.suffixes import GIS_FILES
-from deadzone.workflows.evidence.settings import Evidence, SourceOrPath
+from deadzone.workflows.evidence.settings import APPLICABILITY, Evidence, SourceOrPath
 from deadzone.workflows.study.sections import Area, Length, Section, Study
 from deadzone.workflows.study.vectors import Selection, Source, SourceKeys
 
-APPLICABILITY = "applicability"
 FEWEST_CELLS = 1000
 
 

@@ -14,8 +14,8 @@ from scipy.spatial import KDTree
 
 from deadzone.storage.exports import file_stem
 from deadzone.storage.keys import content_key
-from deadzone.storage.qgis import SPREAD, UNLIKE, write_raster_style
-from deadzone.storage.rasters.cog import Tile, map_file
+from deadzone.storage.qgis import SPREAD, write_raster_style
+from deadzone.storage.rasters.cog import Tile
 from deadzone.storage.runs import RunFolder
 from deadzone.tasks.encoding import stacked
 from deadzone.tasks.evidence.extent import cell_size
@@ -23,17 +23,18 @@ from deadzone.tasks.mapping.applicability import Applicability, least_unlike
 from deadzone.tasks.mapping.stability import RankSpread, Resampling
 from deadzone.tasks.mapping.targets import Candidates
 from deadzone.workflows.engine.executor import Executor
-from deadzone.workflows.evidence.scoring import Predictor, in_parts, read_tiles, score_stack, write_map
+from deadzone.workflows.evidence.applicability import MUCH_UNLIKE, write_applicability
+from deadzone.workflows.evidence.scoring import Predictor, in_parts, read_tiles, write_map
+from deadzone.workflows.evidence.settings import APPLICABILITY
 from deadzone.workflows.evidence.stack import Stack
 from deadzone.workflows.prospectivity.refits import Ranking, Refitting
-from deadzone.workflows.prospectivity.settings import APPLICABILITY, MappingStudy
+from deadzone.workflows.prospectivity.settings import MappingStudy
 from deadzone.workflows.study.samples import LabelledSamples
 from deadzone.workflows.validation.models import StudyModel
 from deadzone.workflows.wording import percent
 
 METHOD = 1
 FIGURES = "trust.json"
-MUCH_UNLIKE = 0.02
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,13 @@ class TrustPlan:
             for name, each in candidates.items()
         }
         if self.applicability:
-            figures["applicability"] = self._write_applicability(self.applicability, folder, executor, stack)
+            figures["applicability"] = write_applicability(
+                self.applicability,
+                self.threshold,
+                folder,
+                executor,
+                stack.thinned(self.study.trust.applicability_cells),
+            )
             for name in self.models:
                 _add_dissimilarity(targets[name], self.applicability, stack)
         folder.write(FIGURES, lambda draft: draft.write_text(json.dumps(figures, indent=1), "utf-8"))
@@ -108,23 +115,6 @@ class TrustPlan:
                 predictors, {column: values[column][own] for column in predictors[0].columns}, areas
             )
         return rankings
-
-    def _write_applicability(
-        self, predictor: Predictor, folder: RunFolder, executor: Executor, stack: Stack
-    ) -> dict[str, Any]:
-        coarse = stack.thinned(self.study.trust.applicability_cells)
-        layer = score_stack(folder, executor, coarse, [predictor], "applicability")[predictor.name]
-        grid, areas = coarse.grid, np.zeros(2)
-        tiles = (
-            (window, [np.abs(signed), np.where(np.isnan(signed), signed, np.signbit(signed))])
-            for window, signed in read_tiles(grid, layer)
-        )
-        write_map(folder, map_file(predictor.name), grid, ["dissimilarity", "unlike"], tiles)
-        write_raster_style(folder, map_file(predictor.name), UNLIKE)
-        for window, signed in read_tiles(grid, layer):
-            valid = ~np.isnan(signed)
-            areas += np.array([valid & np.signbit(signed), valid]).sum(axis=2) @ grid.row_areas(window[0])
-        return {"threshold": self.threshold, "unlike_share": float(areas[0] / areas[1]), "cell_m": max(cell_size(grid))}
 
     def _write_spreads(
         self, folder: RunFolder, executor: Executor, stack: Stack, candidates: Mapping[str, Candidates]
@@ -154,7 +144,6 @@ def spread_file(model: str) -> str:
 
 
 def trust_findings(figures: Mapping[str, Any]) -> list[str]:
-    """One cell in a hundred is flagged even on ground that was sampled evenly."""
     if (share := figures.get("applicability", {}).get("unlike_share", 0)) < MUCH_UNLIKE:
         return []
     return [f"No AUC speaks for ground that is unlike any training sample: {percent(share)} of the area."]

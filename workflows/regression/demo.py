@@ -27,13 +27,6 @@ target = "copper_ppm"
 
 [evidence]
 layers = ["magnetics.tif", "elevation.tif"]
-
-[tuning]
-trials = 12
-
-[validation]
-radii = [0, "1 km", "2 km"]
-points = 12
 """
 
 

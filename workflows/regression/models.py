@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import pandas as pd
@@ -10,6 +10,10 @@ from threadpoolctl import threadpool_limits
 
 from deadzone.errors import InputError
 from deadzone.storage.keys import MODEL_LIBRARIES, content_key, versions
+from deadzone.tasks.boosting.calibration import TargetScale
+from deadzone.tasks.learners.scoring import seeded
+from deadzone.tasks.models.building import build_estimator, check_estimator
+from deadzone.tasks.models.encoded import Encoded
 from deadzone.tasks.models.family import Family, Space
 from deadzone.tasks.models.registry import family_named
 from deadzone.workflows.regression.observations import Rows
@@ -27,6 +31,8 @@ class ModelRecipe:
     features: list[str]
     crs: str  # WKT, or "local"
     seed: int
+    scale: TargetScale = field(default_factory=TargetScale)
+    standardize: bool = True
 
     @property
     def family(self) -> Family:
@@ -38,7 +44,8 @@ class ModelRecipe:
 
     @property
     def key(self) -> str:
-        return content_key(self.family.version, vars(self), versions(*MODEL_LIBRARIES))
+        code = None if self.family.takes_coords else self.estimator()
+        return content_key(self.family.version, asdict(self), code, versions(*MODEL_LIBRARIES))
 
     @property
     def space(self) -> Space:
@@ -47,12 +54,15 @@ class ModelRecipe:
 
     @property
     def stops_early(self) -> bool:
-        return self.family.by_epoch or bool(self.params.get("early_stopping_rounds"))
+        return self.family.by_epoch or (self.family.takes_coords and bool(self.params.get("early_stopping_rounds")))
 
     def using(self, params: dict[str, Any]) -> ModelRecipe:
         return replace(self, params=self.params | params)
 
     def estimator(self) -> Any:
+        if not self.family.takes_coords:
+            built = build_estimator(self.type, self.params, regression=True)
+            return Encoded(seeded(built, self.seed % 2**31), self.features, self.standardize)
         return self.family.estimator_class()(
             coords=tuple(self.coords),
             crs=None if self.crs == "local" else self.crs,
@@ -61,15 +71,15 @@ class ModelRecipe:
         )
 
     def fit(self, train: Rows, watched: Rows | None = None) -> Any:
-        """A model of the training rows. The `watched` rows only say when to stop."""
+        """A model of the training rows, on its own `scale`. The `watched` rows only say when to stop."""
         options: dict[str, Any] = {}
         if watched is not None:
-            options["eval_set"] = [(self.select(watched.columns), watched.y)]
+            options["eval_set"] = [(self.select(watched.columns), self.scale(watched.y))]
         if self.family.takes_time:
             options["time"] = train.times
         estimator = self.estimator()
         with threadpool_limits(1):
-            return estimator.fit(self.select(train.columns), train.y, **options)
+            return estimator.fit(self.select(train.columns), self.scale(train.y), **options)
 
     def select(self, columns: pd.DataFrame) -> pd.DataFrame:
         return columns[self.columns]
@@ -78,6 +88,9 @@ class ModelRecipe:
 def pinned_params(kind: str, params: dict[str, Any]) -> dict[str, Any]:
     """A model's `params`, checked, under the names that the search uses."""
     family = family_named(kind, regression=True)
+    if not family.takes_coords:
+        check_estimator(build_estimator(kind, params, regression=True), classes=False)
+        return params
     if not params and not family.extra:
         return {}
     made = family.estimator_class()

@@ -23,7 +23,7 @@ from deadzone.workflows.regression.splits import PARTS, split_rows
 from deadzone.workflows.study.samples import open_samples, other_columns, read_features, read_groups
 from deadzone.workflows.wording import listed
 
-FEWEST_TRAINING_ROWS = 10
+FEWEST_TRAINING_ROWS, FEWEST_ROWS_IN_FOLDS = 10, 25
 SAME_RANKS = 0.9999
 
 
@@ -73,8 +73,19 @@ class Observations:
     def scored_parts(self) -> list[str]:
         return [part for part in PARTS[1:] if (self.parts == part).any()]
 
-    def part(self, name: str) -> Rows:
-        return self.rows[self.parts == name]
+    @property
+    def trainable(self) -> np.ndarray:
+        """The training rows of a fixed split, or with folds all."""
+        return train if (train := self.parts == "train").any() else ~train
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        return self.ruler.points(self.coords)
+
+    @property
+    def units(self) -> np.ndarray:
+        """Codes of the rows that are held out together."""
+        return np.arange(len(self.parts)) if self.groups is None else self.groups
 
 
 def frame_key(frame: pd.DataFrame) -> str:
@@ -111,7 +122,9 @@ def read_observations(study: RegressionStudy, layers: Sequence[str] = ()) -> Obs
     columns = read_features(table, [name for name in own if name not in known], section.categorical, gaps=True)
     groups = read_groups(table, section.group)
     parts = split_rows(table, split, times, groups, study.seed)
-    _check_parts(table, target, y, parts)
+    _check_target(table, target, y, study)
+    if split.is_fixed:
+        _check_parts(table, target, y, parts)
     found = Observations(Rows(columns.assign(**known)[own], y, times), parts, target, features, ruler, groups, notes)
     chosen = spelt(section.features) + [name for model in study.models for name in spelt(model.features)]
     return replace(
@@ -121,7 +134,7 @@ def read_observations(study: RegressionStudy, layers: Sequence[str] = ()) -> Obs
             *notes,
             *_copies_of_target(found, table, chosen),
             *_blind(found, study),
-            *_remarks(found),
+            *(_remarks(found) if split.is_fixed else []),
             *idle_features(columns),
         ],
     )
@@ -144,9 +157,18 @@ def _labels_rows(table: Table, name: str) -> bool:
     return bool(table.text(name, gaps=True).str.casefold().isin(PARTS).all())
 
 
-def _check_parts(table: Table, target: str, y: np.ndarray, parts: np.ndarray) -> None:
+def _check_target(table: Table, target: str, y: np.ndarray, study: RegressionStudy) -> None:
     if np.ptp(y) == 0:
         raise InputError(f"{table.path}: the target '{target}' is constant ({y[0]:g}). Name a column that varies.")
+    if study.samples.transform == "log" and y.min() < 0:
+        raise InputError(
+            f"{table.path}: '{target}' goes down to {y.min():g}, and has no logarithm. Remove `transform`."
+        )
+    if not study.split.is_fixed and len(y) < FEWEST_ROWS_IN_FOLDS:
+        raise InputError(f"{table.path} has {len(y)} rows, and folds need at least {FEWEST_ROWS_IN_FOLDS}. Add rows.")
+
+
+def _check_parts(table: Table, target: str, y: np.ndarray, parts: np.ndarray) -> None:
     for part, fewest in zip(PARTS, (FEWEST_TRAINING_ROWS, FEWEST_ROWS, FEWEST_ROWS), strict=True):
         values = y[parts == part]
         if part == "validation" and not len(values):
@@ -162,7 +184,7 @@ def _check_parts(table: Table, target: str, y: np.ndarray, parts: np.ndarray) ->
 
 def _copies_of_target(found: Observations, table: Table, chosen: list[str]) -> list[str]:
     """A column that ranks the rows as the target does is refused, or pointed out if the study names it."""
-    train = found.part("train")
+    train = found.rows[found.trainable]
     step = len(train.y) // 5000 + 1
     numbers = train.columns.iloc[::step, 2:].select_dtypes("number")
     numbers = numbers.loc[:, numbers.nunique() > FEWEST_TRAINING_ROWS]

@@ -6,16 +6,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from deadzone.errors import InputError
 from deadzone.storage.stored_run import StoredRun
+from deadzone.tasks.boosting.calibration import COVERAGE, Calibration, TargetScale
 from deadzone.workflows.engine.executor import Executor
 from deadzone.workflows.evidence.new_rows import PredictedRows
-from deadzone.workflows.evidence.scoring import Predictor, write_maps
+from deadzone.workflows.evidence.scoring import Predictor
 from deadzone.workflows.evidence.transfer import NewArea
-from deadzone.workflows.regression.fits import COVERAGE, FittedModel
+from deadzone.workflows.regression.findings import unlike_ground
+from deadzone.workflows.regression.fits import FittedModel
+from deadzone.workflows.regression.maps import add_applicability, write_maps
 from deadzone.workflows.regression.models import ModelRecipe
 from deadzone.workflows.regression.observations import Rows
-from deadzone.workflows.regression.rasters import BAND, any_on_grid
+from deadzone.workflows.regression.rasters import any_on_grid
 
 FAR_ROWS_WORTH_A_NOTE = 0.1
 
@@ -28,23 +30,28 @@ class FittedRegressors:
 
     @classmethod
     def of(cls, run: StoredRun, all_rows: bool) -> FittedRegressors:
-        trained = (run.column("part") == "train") | all_rows
-        if all_rows and (run.column("part") == "train").all():
-            raise InputError(f"{run.path} keeps only its training rows. Run its study again to keep them all.")
+        is_training = run.column("part") == "train"
+        trained = is_training | (all_rows or not is_training.any())
         rows = Rows(run.features, run.column("value"), run.column("time"))[trained]
-        predictors = []
+        predictors, standardize = [], (run.settings.get("samples") or {}).get("standardize", True)
         for model in run.models:
-            recipe = ModelRecipe(model["type"], model["params"], run.axes, model["features"], run.crs, run.seed)
-            predictors.append(FittedModel.of(recipe, rows).predictor(model["name"]))
+            scale = TargetScale(**model.get("scale", {"is_positive": bool(run.column("value").min() >= 0)}))
+            recipe = ModelRecipe(
+                model["type"], model["params"], run.axes, model["features"], run.crs, run.seed, scale, standardize
+            )
+            calibration = Calibration.from_dict(model["calibration"]) if "calibration" in model else None
+            predictors.append(FittedModel.of(recipe, rows, calibration).predictor(model["name"]))
         return cls(run, predictors, trained)
 
     def map(self, area: NewArea, executor: Executor) -> StoredRun:
-        write_maps(area.folder, executor, area.stack, area.predictors, BAND)
+        made = write_maps(area.run, area.predictors, area.stack, area.folder, executor)
+        if not area.is_one_map:
+            made = add_applicability(made, self.run, area.adapt, area.stack, area.folder, executor)
         rows, cols = area.stack.grid.shape
         notes = [f"Mapped {rows:,} x {cols:,} cells with {', '.join(area.run.maps)}."]
         if not any_on_grid(self.run.coords[self.trained], self.run.crs, area.stack.grid):
             notes.append("No training row lies on this ground. Expect larger errors there than in metrics.csv.")
-        return replace(area.run, notes=[*notes, *area.run.notes, self._fitted_to()])
+        return replace(made, notes=[*notes, *unlike_ground(made), *made.notes, self._fitted_to()])
 
     def remarks(self, rows: PredictedRows) -> list[str]:
         covered, usual_gap = self.run.trust["covered"], self.run.trust["usual_gap"]
@@ -64,8 +71,7 @@ class FittedRegressors:
     def _fitted_to(self) -> str:
         count = self.trained.sum()
         if (self.run.column("part")[self.trained] != "train").any():
-            return f"The models were refitted to all {count:,} rows, so the study's test rows can no longer judge them."
-        return (
-            f"These are the models that were scored, fitted to the {count:,} training rows. To learn from the "
-            "validation and test rows too, add --all-rows (in Python, all_rows=True)."
-        )
+            return f"The models were fitted to all {count:,} rows, so the study's own rows can no longer judge them."
+        if self.trained.all():
+            return f"The models were fitted to the {count:,} training rows: this run keeps no others. Run it again."
+        return f"These are the models that were scored, fitted to the {count:,} training rows."

@@ -15,8 +15,6 @@ from deadzone.workflows.evidence.stacking import StackPlan
 from deadzone.workflows.evidence.vector_ops import Idw
 from deadzone.workflows.regression.observations import Observations
 
-BAND = "prediction"
-
 
 def check_evidence(found: Observations, stack: StackPlan, table: Data) -> None:
     """Refuse layers that miss the points, or that are made from the very values to be predicted."""
@@ -42,6 +40,6 @@ def any_on_grid(coords: np.ndarray, crs: str, grid: Grid) -> bool:
 def with_layers(found: Observations, stack: Stack, names: list[str]) -> Observations:
     values, notes = sample_layers(stack, found.coords, found.crs, names)
     for name in names:
-        if values[name][found.parts == "train"].isna().all():
+        if values[name][found.trainable].isna().all():
             raise InputError(f"Layer '{name}' has no value at any training row. Check its CRS, or leave it out.")
     return replace(found, rows=replace(found.rows, columns=found.rows.columns.join(values)), notes=found.notes + notes)

@@ -6,49 +6,65 @@ import json
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
+from deadzone.tasks.boosting.calibration import COVERAGE
 from deadzone.tasks.boosting.diagnostics import CLUSTERS, NeighbourGraph, error_scores
-from deadzone.workflows.regression.fits import COVERAGE
+from deadzone.tasks.decisions.blocks import rmse_interval, spatial_blocks
+from deadzone.workflows.regression.held_out import VALUES
 from deadzone.workflows.regression.observations import Observations
 from deadzone.workflows.validation.tuning import Trial
 
 PATTERN = ("moran_i", "moran_z", "lisa_significant")
+CONFIDENCE = 0.95
 NOT_SCORED = -1  # the cluster of a training row
 
 
 def score_models(
-    found: Observations, predictions: Mapping[str, np.ndarray], neighbourhoods: Mapping[str, NeighbourGraph], seed: int
+    found: Observations, finished: Mapping[str, pd.DataFrame], neighbours: int | None, seed: int
 ) -> xr.Dataset:
-    """`predictions` holds, for each model, a row of values and perhaps two of their intervals' ends."""
-    y = found.rows.y
-    ranges = np.full((len(predictions), 3, len(y)), np.nan)
-    for position, values in enumerate(predictions.values()):
-        ranges[position, : len(values)] = values
-    clusters = np.full((len(predictions) + 1, len(y)), NOT_SCORED, dtype=np.int8)
+    """`finished` has each model's held-out predictions, in the target's unit."""
+    y, parts = found.rows.y, {part: found.parts == part for part in found.scored_parts}
+    ranges = np.array([_by_row(lines, list(np.unique(found.parts)), len(y)) for lines in finished.values()])
+    by_part = dict.fromkeys(parts, ranges)
+    near = np.array([_by_row(lines, ["near"], len(y)) for lines in finished.values()])
+    if (is_near := ~np.isnan(near[0, 0])).any():
+        parts["near"], by_part["near"] = is_near, near
+    clusters = np.full((len(parts), len(finished) + 1, len(y)), NOT_SCORED, dtype=np.int8)
+    graphs = {part: NeighbourGraph(found.coords[rows], found.ruler, neighbours) for part, rows in parts.items()}
     truths, models = [], []
-    for part, neighbourhood in neighbourhoods.items():
-        rows = found.parts == part
-        truth, clusters[0, rows] = _pattern(neighbourhood, y[rows], seed)
+    for own, (part, rows) in zip(clusters, parts.items(), strict=True):
+        truth, own[0, rows] = _pattern(graphs[part], y[rows], seed)
         truths.append(truth)
-        for position, (values, low, high) in enumerate(ranges[:, :, rows]):
-            pattern, clusters[position + 1, rows] = _pattern(neighbourhood, np.abs(values - y[rows]), seed)
-            signed = neighbourhood.moran(values - y[rows]) if np.ptp(values - y[rows]) else (np.nan, np.nan)
-            covered = np.mean((low <= y[rows]) & (y[rows] <= high)) if np.isfinite(low).all() else np.nan
-            extras = {"residual_moran_i": signed[0], "residual_moran_z": signed[1], "interval_coverage": covered}
+        blocks = spatial_blocks(found.points[rows])
+        for position, (values, low, high) in enumerate(by_part[part][:, :, rows]):
+            errors = values - y[rows]
+            pattern, own[position + 1, rows] = _pattern(graphs[part], np.abs(errors), seed)
+            signed = graphs[part].moran(errors) if np.ptp(errors) else (np.nan, np.nan)
+            extras = {"residual_moran_i": signed[0], "residual_moran_z": signed[1]}
+            extras |= dict(zip(("rmse_low", "rmse_high"), rmse_interval(errors, blocks, CONFIDENCE), strict=True))
+            extras["interval_coverage"] = np.mean((low <= y[rows]) & (y[rows] <= high))
             models.append(error_scores(y[rows], values) | pattern | extras)
-    by_row, shape = ("model", "row"), (len(neighbourhoods), len(predictions))
+    clusters = clusters[: len(found.scored_parts)].max(axis=0)
+    by_row, shape = ("model", "row"), (len(parts), len(finished))
     return xr.Dataset(
         {name: (("model", "split"), np.reshape([row[name] for row in models], shape).T) for name in models[0]}
         | {f"truth_{name}": ("split", [truth[name] for truth in truths]) for name in PATTERN}
         | {name: (by_row, ranges[:, at]) for at, name in enumerate(["prediction", "low", "high"])}
+        | ({"near_prediction": (by_row, near[:, 0])} if "near" in parts else {})
+        | {"target_moran_i": NeighbourGraph(found.coords, found.ruler, graphs["test"].count).moran(y)[0]}
         | {"truth": ("row", y), "truth_cluster": ("row", clusters[0]), "cluster": (by_row, clusters[1:])},
-        {"model": list(predictions), "split": list(neighbourhoods), "row": np.arange(len(y))}
+        {"model": list(finished), "split": list(parts), "row": np.arange(len(y))}
         | {"x": ("row", found.coords[:, 0]), "y": ("row", found.coords[:, 1])}
         | {"row_split": ("row", found.parts.astype(str))},
         {"target": found.target, "xy": found.xy, "crs": found.crs, "clusters": list(CLUSTERS), "coverage": COVERAGE}
-        | {"n_neighbors": neighbourhoods["test"].count},
+        | {"n_neighbors": graphs["test"].count},
     )
+
+
+def _by_row(lines: pd.DataFrame, kinds: list[str], rows: int) -> np.ndarray:
+    return lines[lines["kind"].isin(kinds)].set_index("row")[VALUES].reindex(range(rows)).to_numpy().T
 
 
 def tuning_history(models: Sequence[str], trials: Mapping[str, list[Trial]], best: Mapping[str, int]) -> xr.Dataset:

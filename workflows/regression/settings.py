@@ -3,25 +3,45 @@
 from __future__ import annotations
 
 import math
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from deadzone.storage.dates import DateOrder
 from deadzone.workflows.evidence.settings import Evidence
 from deadzone.workflows.study.sections import Model, Samples, Section, Study, Validation
+from deadzone.workflows.study.vectors import Source
 
 USUAL_MODELS = [Model(name=kind, type=kind) for kind in ("lightgbm", "mi-lightgbm", "kriging-boost")]
 
 
+class MeasuredSamples(Samples):
+    transform: Literal["log", "none"] | None = None
+
+
+def _as_source(given: Any) -> Any:
+    return given if isinstance(given, dict) else {"path": given}
+
+
 class Split(Section):
+    folds: Annotated[int, Field(ge=2, le=100)] | None = None
+    ground: Annotated[Source, BeforeValidator(_as_source)] | None = None
     shares: Annotated[list[Annotated[float, Field(ge=0)]], Field(min_length=3, max_length=3)] | None = None
     time: str | None = None
     date_order: DateOrder | None = None
     column: str | None = None
 
+    @property
+    def is_fixed(self) -> bool:
+        """Into training, validation and test rows, as in the paper; or else into folds."""
+        return bool(self.shares or self.time or self.column)
+
     @model_validator(mode="after")
     def _one_way_to_split(self) -> Split:
+        if self.is_fixed and (self.folds or self.ground):
+            raise ValueError(
+                "`folds` and `ground` are for matched folds. Remove them, or `shares`, `time` and `column`"
+            )
         if self.column and self.shares:
             raise ValueError("`column` gives the whole split. Remove `shares`, or remove `column`")
         if self.shares and not any(math.isclose(sum(self.shares), whole, rel_tol=1e-6) for whole in (1, 100)):
@@ -30,7 +50,7 @@ class Split(Section):
 
 
 class TuningSettings(Section):
-    trials: Annotated[int, Field(ge=1, le=10_000)] = 40
+    trials: Annotated[int, Field(ge=1, le=10_000)] | None = None
 
 
 class Diagnostics(Section):
@@ -46,12 +66,15 @@ class ErrorValidation(Validation):
             self.model_fields_set & {"pairs", "folds", "schemes", "baseline", "control", "importance", "confidence"}
         ):
             if key != "schemes" or self.schemes != ["loo"]:
-                raise ValueError(f"`{key}` is for prospectivity studies: regression holds out single points. Remove it")
+                raise ValueError(
+                    f"`{key}` is for prospectivity studies. "
+                    + ("Move it to [split]" if key == "folds" else "Remove it")
+                )
         return self
 
 
 class RegressionStudy(Study):
-    samples: Samples
+    samples: MeasuredSamples
     evidence: Evidence | None = None
     split: Split = Split()
     tuning: TuningSettings = TuningSettings()
@@ -60,6 +83,8 @@ class RegressionStudy(Study):
 
     @model_validator(mode="after")
     def _has_a_target(self) -> RegressionStudy:
+        if self.samples.target == "":
+            raise ValueError("`target` is empty. Which column is to be predicted? Write its name there")
         if self.samples.target is None or self.samples.label is not None:
             raise ValueError("a regression study names the column to predict with `target` in [samples], not `label`")
         return self

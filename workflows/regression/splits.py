@@ -17,6 +17,8 @@ def split_rows(
     table: Table, section: Split, times: np.ndarray | None, groups: np.ndarray | None, seed: int
 ) -> np.ndarray:
     """Each row's part. Rows of one time, or in a random split of one group, stay together."""
+    if not section.is_fixed:  # folds test every row
+        return np.full(len(table.frame), "test", dtype=object)
     if section.column is not None:
         cells = table.text(section.column)
         parts = cells.str.casefold().replace(SPELLINGS)

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from deadzone.workflows.regression.fits import COVERAGE
+from deadzone.tasks.boosting.calibration import COVERAGE
 from deadzone.workflows.regression.scores import PATTERN
+from deadzone.workflows.wording import joined
 
 TRUTH = "truth"
 ERRORS = ("rmse", "mae", "r2")
@@ -18,8 +19,10 @@ CURVE = ("rmse", "mae", "points_scored", "points_skipped", "train_rows")
 
 def csv_tables(dataset: xr.Dataset, target: str) -> dict[str, pd.DataFrame]:
     rows = pd.DataFrame({"row": dataset["row"], "split": dataset["row_split"], target: dataset["truth"]})
+    if "fold" in dataset.coords:
+        rows.insert(2, "fold", dataset["fold"].values)
     tables = {
-        "metrics.csv": long_table(dataset, [*ERRORS, *PATTERN], ["model", "split"]),
+        "metrics.csv": long_table(dataset, [*ERRORS, *PATTERN, "rmse_low", "rmse_high"], ["model", "split"]),
         "autocorrelation.csv": autocorrelation_table(dataset),
         "predictions.csv": rows.join(dataset["prediction"].to_pandas().T),
     }
@@ -41,14 +44,11 @@ def result_notes(dataset: xr.Dataset) -> list[str]:
             notes.append(f"{len(errors)} trials of '{name}' failed, the first with: {errors[0]} (see trials.csv).")
         if np.isnan(model["moran_i"]):
             notes.append(f"The absolute errors of '{name}' are constant, so they have no Moran's I.")
-        if np.isfinite(covered := float(model["interval_coverage"])):
-            notes.append(f"The {COVERAGE:.0%} intervals of '{name}' hold {covered:.1%} of the test rows.")
-    if "radius" in dataset.dims:
-        if (skipping := dataset["distance_points_skipped"].any("model")).any():
-            radius = dataset["radius"].values[skipping].min()
-            notes.append(f"From {radius:,g} m, some points have no training rows left, and are skipped.")
-    else:
-        notes.append("Error grows with distance from the samples. To measure how fast, add [validation] radii.")
+    held = joined([f"{share:.1%} for '{name}'" for name, share in test["interval_coverage"].to_series().items()])
+    notes.append(f"The {COVERAGE:.0%} intervals hold this share of the test rows: {held}.")
+    if "radius" in dataset.dims and (skipping := dataset["distance_points_skipped"].any("model")).any():
+        radius = dataset["radius"].values[skipping].min()
+        notes.append(f"From {radius:,g} m, some points have no training rows left, and are skipped.")
     return notes
 
 

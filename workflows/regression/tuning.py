@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -14,6 +15,9 @@ from deadzone.workflows.regression.models import ModelRecipe
 from deadzone.workflows.regression.observations import Rows
 from deadzone.workflows.validation.tuning import Trial, Trials, Tuning, grid_of
 
+PAPERS_TRIALS = 40
+TRIALS_BY_ROWS = ((2000, 12), (10_000, 8), (np.inf, 5))
+
 
 def trial_count(recipe: ModelRecipe, budget: int) -> int:
     """0 for a model that has nothing left to choose."""
@@ -23,13 +27,19 @@ def trial_count(recipe: ModelRecipe, budget: int) -> int:
     return budget if grid is None else min(budget, len(grid))
 
 
-def tuning_of(name: str, recipe: ModelRecipe, train: Rows, validation: Rows, budget: int) -> Tuning:
-    """It is given no test row."""
-    space, fold = dict(recipe.space), (train.only(recipe.columns), validation.only(recipe.columns))
+def usual_trials(rows: int, is_fixed: bool) -> int:
+    """With folds there are three searches, and each trial is several fits."""
+    return PAPERS_TRIALS if is_fixed else next(trials for most, trials in TRIALS_BY_ROWS if rows <= most)
+
+
+def tuning_of(name: str, recipe: ModelRecipe, folds: Sequence[tuple[Rows, Rows]], budget: int) -> Tuning:
+    """Each fold has training and validation rows. It is given no others."""
+    space, own = dict(recipe.space), [[rows.only(recipe.columns) for rows in fold] for fold in folds]
     if isinstance(span := space.get("n_neighbors"), Range):
-        space["n_neighbors"] = replace(span, high=min(span.high, len(train.y) - 1))
-    key = content_key(recipe.key, [rows.key for rows in fold])
-    work = Trials([fold], partial(_errors, recipe), _root_mean_square)
+        most = min(span.high, *(len(train.y) - 1 for train, _ in folds))
+        space["n_neighbors"] = replace(span, low=min(span.low, most), high=most)
+    key = content_key(recipe.key, [rows.key for fold in own for rows in fold])
+    work = Trials(own, partial(_errors, recipe), _root_mean_square)
     return Tuning.of(name, key, work, space, budget, recipe.family.first_trial, recipe.seed)
 
 
@@ -45,7 +55,8 @@ def after(trial: Trial, recipe: ModelRecipe) -> ModelRecipe:
 def _errors(recipe: ModelRecipe, params: dict[str, Any], fold: tuple[Rows, Rows]) -> tuple[np.ndarray, int | None]:
     train, held_out = fold
     model = recipe.using(params).fit(train, held_out if recipe.stops_early else None)
-    return model.predict(held_out.columns) - held_out.y, int(model.best_iteration_) if recipe.stops_early else None
+    errors = model.predict(held_out.columns) - recipe.scale(held_out.y)
+    return errors, int(model.best_iteration_) if recipe.stops_early else None
 
 
 def _root_mean_square(errors: np.ndarray) -> float:

@@ -10,6 +10,7 @@ import xarray as xr
 from deadzone.storage.runs import RunFolder
 from deadzone.workflows.figures.panels import Frame, Key, handles, panels, shortened
 from deadzone.workflows.figures.style import CHANCE, HOLLOW, PAGE_WIDTH, figure, length_unit, line_look, model_looks
+from deadzone.workflows.wording import percent
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -30,13 +31,13 @@ MOST_BANDS = 4
 
 
 def draw_curves(
-    dataset: xr.Dataset, confidence: float, folder: RunFolder, distances: np.ndarray, ground: tuple[str, str]
+    dataset: xr.Dataset, confidence: float, folder: RunFolder, reach: xr.Dataset, ground: tuple[str, str]
 ) -> None:
-    """By model, by scheme and by draw. Each of the `distances` stands for an equal share of the ground.
+    """By model, by scheme and by draw. Each distance of `reach` stands for an equal share of the ground.
 
     `ground` says what they are measured from, and to.
     """
-    _by_model(dataset, confidence, folder, distances, ground)
+    _by_model(dataset, confidence, folder, reach, ground)
     if dataset.sizes["scheme"] > 1 or dataset.sizes["model"] > 1 or "control_auc" in dataset:
         _by_scheme(dataset, confidence, folder)
     if "draw_auc" in dataset:
@@ -44,7 +45,7 @@ def draw_curves(
 
 
 def _by_model(
-    dataset: xr.Dataset, confidence: float, folder: RunFolder, distances: np.ndarray, ground: tuple[str, str]
+    dataset: xr.Dataset, confidence: float, folder: RunFolder, reach: xr.Dataset, ground: tuple[str, str]
 ) -> None:
     schemes, radii, looks = dataset["scheme"].values.tolist(), dataset["radius"].values, model_looks(dataset)
     scheme = "lpo" if "lpo" in schemes else schemes[0]
@@ -52,6 +53,7 @@ def _by_model(
     # More bands would run together, and each model's own panel has its band.
     is_own = ~shown["baseline"]
     shown = shown.assign(ci_low=shown["ci_low"].where(is_own & (is_own.sum() <= MOST_BANDS)))
+    distances = reach["distance"].values
     end = max(radii.max(), min(np.quantile(distances, 0.98), 1.5 * radii.max() or np.inf)) or 1.0
     keys = [*((shortened(name, 22), look) for name, look in looks.items()), *_common_keys(shown, confidence)]
     with figure(folder, "auc_by_model", (PAGE_WIDTH, max(4.8, 0.2 * len(keys) + 0.5))) as drawn:
@@ -63,7 +65,7 @@ def _by_model(
         _frame(above, end / metres, _lowest(shown))
         above.set(title=f"{SCHEMES[scheme]} spatial cross-validation", ylabel="AUC")
         above.tick_params(labelbottom=False)
-        _distances(below, distances, radii.max(), end, metres)
+        _distances(below, distances, reach.attrs["beyond"], radii.max(), end, metres)
         below.set(xlim=above.get_xlim(), ylabel=f"% of the\n{ground[0]}")
         below.set_xlabel(f"Dead-zone radius, and distance to the nearest {ground[1]} ({unit})")
         drawn.legend(handles(keys), [label for label, _ in keys], loc="upper left", bbox_to_anchor=(0.725, 0.95))
@@ -111,16 +113,14 @@ def _frame(axes: Axes, end: float, lowest: float) -> None:
     axes.set(xlim=(-0.04 * end, 1.04 * end), ylim=(lowest - 0.03, 1.015), axisbelow=True)
 
 
-def _distances(axes: Axes, distances: np.ndarray, last: float, end: float, metres: float) -> None:
+def _distances(axes: Axes, distances: np.ndarray, beyond: float, last: float, end: float, metres: float) -> None:
     """Bars of equal width, one of which ends at the last radius."""
     width = last / max(round(BARS * last / end), 1) or end / BARS
     edges = np.arange(np.ceil(end / width - 1e-9) + 1) * width
     heights = 100 * np.histogram(distances, edges)[0] / len(distances)
     colours = np.where(edges[:-1] + width / 2 < last, "0.45", "0.8").tolist()
     axes.bar(edges[:-1] / metres, heights, width / metres, align="edge", color=colours, edgecolor="white", lw=0.4)
-    axes.text(
-        1, 1, f"{np.mean(distances > last):.0%} beyond the last radius", transform=axes.transAxes, ha="right", va="top"
-    )
+    axes.text(1, 1, f"{percent(beyond)} beyond the last radius", transform=axes.transAxes, ha="right", va="top")
     axes.set_ylim(0, 1.35 * heights.max() or 1)
     axes.locator_params("y", nbins=3)
 

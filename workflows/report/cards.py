@@ -36,7 +36,7 @@ def target_list(run: StoredRun, targets: pd.DataFrame, grid: Grid) -> TargetList
                 target.reasons,
                 f"Beware: it {target.cautions.replace('; ', ', and ')}." if target.cautions else "",
                 _facts(target, grid),
-                _layers(lines.get_group(target.id)),
+                _layers(lines.get_group(target.id), run.logarithms),
                 _close_up(run, target, grid, file),
             )
             for target in targets.itertuples()
@@ -71,17 +71,17 @@ def _facts(target: Any, grid: Grid) -> dict[str, str]:
     if target.nearest_deposit:
         facts["Nearest deposit"] = f"{target.nearest_deposit}, {length(target.deposit_distance_m)}"
     if pd.notna(target.rank_low):
-        facts["Rank in 8 refits of 10"] = " to ".join(dict.fromkeys(map(str, [target.rank_low, target.rank_high])))
+        facts["Rank with other samples"] = " to ".join(dict.fromkeys(map(str, [target.rank_low, target.rank_high])))
     return facts
 
 
-def _layers(lines: pd.DataFrame) -> list[tuple[str, str, str, float, float]]:
+def _layers(lines: pd.DataFrame, logarithms: list[str]) -> list[tuple[str, str, str, float, float]]:
     """Each with its value, percentile and contribution, and that over the largest. The least are summed."""
     sizes = np.abs(shares := lines["contribution"].to_numpy())
     is_shown = np.argsort(np.argsort(-sizes, kind="stable")) < MOST_LAYERS - (len(lines) > MOST_LAYERS)
     found = [
         (
-            layer,
+            f"{layer} (log₁₀)" if layer in logarithms else layer,
             "no data" if not value else value if np.isnan(rank) else cell_text(float(value)),
             "" if np.isnan(rank) else f"{rank:.0f}",
             share,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import hashlib
+import re
 import struct
 from collections.abc import Sequence
 from functools import cache, partial
@@ -11,7 +12,9 @@ from importlib.metadata import distribution
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup, escape
 
+from deadzone.storage.exports import file_stem
 from deadzone.workflows.figures.style import STYLE
 from deadzone.workflows.report.parts import Content, Explorer, Illustration, PageTable
 from deadzone.workflows.summary import Summary
@@ -48,11 +51,16 @@ def _scripts() -> dict[str, str]:
     return {base64.b64encode(hashlib.sha256(text.encode()).digest()).decode(): text for text in texts}
 
 
-def notebook_html(results: Summary) -> str:
-    tables = [PageTable(title, frame) for title, frame in results.tables.items()]
+def notebook_html(results: Summary, leading_map: str | None = None) -> str:
+    """A study with a map shows that, and only the table that the terminal has."""
+    shown = results.tables if leading_map is None else results.brief or {}
+    tables = [PageTable(title, frame) for title, frame in shown.items()]
     folder = results.path if results.findings else None
+    maps = [Illustration(f"map_{file_stem(leading_map)}", "The map")] if leading_map else []
     images = [
-        _embedded(folder, Subject(), each) for each in NOTEBOOK_PICTURES if folder and (folder / each.file).exists()
+        _embedded(folder, Subject(), each)
+        for each in [*maps, *NOTEBOOK_PICTURES]
+        if folder and (folder / each.file).exists()
     ]
     return _templates(Subject()).get_template("notebook.jinja").render(results=results, tables=tables, images=images)
 
@@ -75,5 +83,10 @@ def _templates(subject: Subject) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(cell=cell_text, say=subject.say, kind=lambda part: type(part).__name__)
+    templates.filters.update(cell=cell_text, say=subject.say, keys=_with_keys, kind=lambda part: type(part).__name__)
     return templates
+
+
+def _with_keys(text: str) -> Markup:
+    """Study keys in backticks are set as code."""
+    return Markup(re.sub(r"`(\w+)`", r"<code>\1</code>", str(escape(text))))

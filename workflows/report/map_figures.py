@@ -16,8 +16,8 @@ from deadzone.storage.runs import RunFolder
 from deadzone.storage.stored_run import StoredRun
 from deadzone.tasks.evidence.extent import cell_size
 from deadzone.tasks.evidence.grid import Grid, as_crs, crs_label
+from deadzone.workflows.evidence.settings import APPLICABILITY
 from deadzone.workflows.figures.style import figure, scale_bar
-from deadzone.workflows.prospectivity.settings import APPLICABILITY
 from deadzone.workflows.prospectivity.trust import spread_file
 from deadzone.workflows.wording import Subject
 
@@ -61,6 +61,10 @@ def draw_maps(run: StoredRun, grid: Grid, folder: RunFolder) -> None:
                     name, f"{model}: {title}", label, classes, overview, best.assign(label=best["rank"]), **marks
                 )
                 draw_map(folder, grid, shown)
+    draw_applicability(run, grid, folder, marks)
+
+
+def draw_applicability(run: StoredRun, grid: Grid, folder: RunFolder, marks: dict[str, Any]) -> None:
     if folder.holds(file := map_file(APPLICABILITY)):
         distances, unlike = (read_overview(run.path / file, band, CELLS_DRAWN) for band in ("dissimilarity", "unlike"))
         shares = distances.values / (run.trust["applicability"]["threshold"] or 1)

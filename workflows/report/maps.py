@@ -11,8 +11,8 @@ from deadzone.storage.qgis import RANK, SPREAD, UNLIKE
 from deadzone.storage.rasters.cog import map_file
 from deadzone.storage.runs import RunFolder
 from deadzone.storage.stored_run import StoredRun
+from deadzone.workflows.evidence.settings import APPLICABILITY
 from deadzone.workflows.evidence.stack import STACK, Stack
-from deadzone.workflows.prospectivity.settings import APPLICABILITY
 from deadzone.workflows.prospectivity.target_tables import leading_targets
 from deadzone.workflows.prospectivity.trust import spread_file
 from deadzone.workflows.report.cards import MOST_CARDS, target_list

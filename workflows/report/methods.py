@@ -57,16 +57,24 @@ def regression_methods(run: StoredRun) -> str:
     dataset = run.results
     train, validation, test = (int((dataset["row_split"] == part).sum()) for part in ("train", "validation", "test"))
     tuned = f", with settings chosen on {counted(validation, 'validation row')}," if dataset.sizes["trial"] else ""
+    fitted = f"to {train:,} training rows{tuned} and scored once on {test:,} test rows."
+    if "fold" in dataset.coords:
+        fitted = (
+            f"and scored on all {test:,} rows, in {int(dataset['fold'].max()) + 1} folds whose distances to the "
+            "nearest training row match those of the ground to be predicted (kNNDM; Linnenbrink et al. 2024). The "
+            "error near the samples is that of random folds."
+        )
+        if dataset.sizes["trial"]:
+            fitted += " Each half of the folds was predicted with settings that were tuned on the other half alone."
     distance = (
         " Error against distance was measured at a sample of test points, each predicted without the training rows "
-        "within the radius of it."
+        "within the radius of it. Points shared a fit where that cost none of them over 2% of its training rows."
     )
     return (
-        f"Models of {run.target} were fitted with deadzone {version('deadzone')} to {train:,} training rows{tuned} "
-        f"and scored once on {test:,} test rows. Following Geerts et al. (2024), spatial pattern was measured by "
-        f"Moran's I of the absolute errors, with equal weights on {run.trust['neighbours']} nearest neighbours, "
-        "and by the "
-        "share of points whose local Moran's I is significant (two-sided, 999 permutations, α = 0.05, mean of 10 "
-        "repeats). Squared errors were compared by a paired t-test over spatial blocks of the test rows, "
-        f"Bonferroni-adjusted for the number of models.{distance if 'radius' in dataset.dims else ''}"
+        f"Models of {run.target} were fitted with deadzone {version('deadzone')} {fitted} Following Geerts et al. "
+        "(2024), spatial pattern was measured by Moran's I of the absolute errors, with equal weights on "
+        f"{run.trust['neighbours']} nearest neighbours, and by the share of points whose local Moran's I is "
+        "significant (two-sided, 999 permutations, α = 0.05, mean of 10 repeats). Intervals of the RMSE and paired "
+        "t-tests of squared errors take up to 16 spatial blocks of the test rows as their units; tests are "
+        f"Bonferroni-adjusted for the number of models.{distance if 'distance_fits' in dataset else ''}"
     )

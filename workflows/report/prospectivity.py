@@ -40,9 +40,7 @@ DRAWS = Illustration(
 def prospectivity_content(stored: StoredRun, folder: RunFolder) -> Content:
     """Draws the figures that it speaks of."""
     run, found = ValidatedRun(stored), stored.assessment
-    draw_curves(
-        run.dataset, stored.confidence, folder, found["reach"]["distance"].values, (run.mapped, run.say(run.anchor))
-    )
+    draw_curves(run.dataset, stored.confidence, folder, found["reach"], (run.mapped, run.say(run.anchor)))
     quoting = _quoting(run, found["quoted"]) if run.has_pairs else []
     exploring = _exploring(run, found["rates"], folder) if run.has_pairs else []
     maps = map_chapters(stored, folder) if stored.maps else None
@@ -69,7 +67,7 @@ def prospectivity_content(stored: StoredRun, folder: RunFolder) -> Content:
     positives, negatives = int(run.labels.sum()), int((~run.labels).sum())
     in_samples = f" in {positives:,} samples" if positives > len(run.deposits) else ""
     subject = (
-        f"A prospectivity study of {counted(len(run.deposits), 'deposit')}{in_samples} "
+        f"A study of {counted(len(run.deposits), 'deposit')}{in_samples} "
         f"against {counted(negatives, 'negative' if run.searched == 'negatives' else 'background cell')}."
     )
     inputs, dropped = tables.evidence_table(run), tables.dropped_tables(stored.listing)

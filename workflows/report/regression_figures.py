@@ -29,10 +29,18 @@ def draw_figures(run: StoredRun, folder: RunFolder) -> None:
     _cluster_maps(run, dataset, folder)
     if dataset.sizes["trial"] > 1:
         _tuning(run, dataset, folder)
-    if "radius" in dataset.dims:
+    if "distance_gap" in dataset:
+        gaps = dataset["distance_gap"].values[0]
+        _error_by_gap(
+            run,
+            xr.Dataset({"rmse": dataset["distance_rmse"]}).rename(radius="gap").assign(gap=gaps),
+            folder,
+            "error_by_distance",
+        )
+    elif "radius" in dataset.dims:
         _error_by_distance(run, dataset, folder)
     if "error_by_gap" in run.assessment:
-        _error_by_gap(run, run.assessment["error_by_gap"], folder)
+        _error_by_gap(run, run.assessment["error_by_gap"], folder, "error_by_gap")
 
 
 def _cluster_maps(run: StoredRun, dataset: xr.Dataset, folder: RunFolder) -> None:
@@ -89,7 +97,12 @@ def _tuning(run: StoredRun, dataset: xr.Dataset, folder: RunFolder) -> None:
         if top > lowest:  # a few poor trials would flatten the rest
             axes.set_ylim(lowest - 0.05 * (top - lowest), top + 0.05 * (top - lowest))
         axes.locator_params(axis="x", integer=True)
-        axes.set(xlabel="Trial", ylabel=f"Validation RMSE of {run.target}", title="Each trial, and the best so far")
+        is_logged = any(model["scale"]["log_shift"] is not None for model in run.models)
+        axes.set(
+            xlabel="Trial",
+            ylabel=f"Validation RMSE of {'ln ' if is_logged else ''}{run.target}",
+            title="Each trial, and the best so far",
+        )
         drawn.legend(lines.values(), lines, loc="outside right upper")
 
 
@@ -108,9 +121,9 @@ def _error_by_distance(run: StoredRun, dataset: xr.Dataset, folder: RunFolder) -
         drawn.legend(lines.values(), lines, loc="outside right upper")
 
 
-def _error_by_gap(run: StoredRun, errors: xr.Dataset, folder: RunFolder) -> None:
+def _error_by_gap(run: StoredRun, errors: xr.Dataset, folder: RunFolder, name: str) -> None:
     looks, (unit, metres) = model_looks(errors), length_unit(errors["gap"].values)
-    with figure(folder, "error_by_gap", (PAGE_WIDTH, max(3.0, 0.2 * len(looks) + 0.5)), pdf=False) as drawn:
+    with figure(folder, name, (PAGE_WIDTH, max(3.0, 0.2 * len(looks) + 0.5))) as drawn:
         axes = drawn.subplots()
         for rmse, look in zip(errors["rmse"].values, looks.values(), strict=True):
             axes.plot(errors["gap"].values / metres, rmse, **look)

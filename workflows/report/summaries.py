@@ -10,7 +10,7 @@ from deadzone.storage.stored_run import StoredRun
 from deadzone.workflows.figures.style import length_unit
 from deadzone.workflows.prospectivity.target_tables import leading_targets
 from deadzone.workflows.regression.tables import ERRORS, autocorrelation_table, long_table
-from deadzone.workflows.wording import length, percent, with_places
+from deadzone.workflows.wording import cell_text, length, percent, with_places
 
 PAGE = "report.html"
 TARGETS_SHOWN = 5
@@ -71,15 +71,29 @@ def regression_tables(run: StoredRun) -> dict[str, pd.DataFrame]:
     dataset, neighbours = run.results, run.trust["neighbours"]
     test, count = dataset.sel(split="test"), int((dataset["row_split"] == "test").sum())
     pattern = autocorrelation_table(dataset).query("split == 'test'").drop(columns="split")
+    errors, rows = long_table(test, list(ERRORS), ["model"]), f"on {count:,} test rows"
+    if "rmse_low" in dataset:
+        errors.insert(2, "95% interval", _ends(test))
+    if "near" in dataset["split"]:
+        near, rows = dataset.sel(split="near"), "over the map and near the samples"
+        errors = errors.assign(**{"rmse near": near["rmse"].values, "its interval": _ends(near)})
     tables = {
-        f"Error in {run.target}, on {count:,} test rows": long_table(test, list(ERRORS), ["model"]),
+        f"Error in {run.target}, {rows}": errors,
         f"Autocorrelation of the truth and of the absolute errors, {neighbours} neighbours": pattern,
     }
     if "radius" in dataset.dims:
         curves = pd.DataFrame(dataset["distance_rmse"].to_pandas()).rename(columns="{:,g} m".format).reset_index()
         points = int((dataset["distance_points_scored"] + dataset["distance_points_skipped"]).max())
-        tables[f"RMSE at {points:,} test points, by dead-zone radius"] = curves
+        title = (
+            "RMSE by distance" if "distance_gap" in dataset else f"RMSE at {points:,} test points, by dead-zone radius"
+        )
+        tables[title] = curves
     return tables
+
+
+def _ends(part: xr.Dataset) -> list[str]:
+    ends = zip(part["rmse_low"].values, part["rmse_high"].values, strict=True)
+    return [f"{cell_text(low)} to {cell_text(high)}" for low, high in ends]
 
 
 def auc_tables(dataset: xr.Dataset, confidence: float) -> dict[str, pd.DataFrame]:

@@ -125,7 +125,7 @@ def importance_tables(run: ValidatedRun) -> tuple[list[Part], list[Part]]:
         losses = losses.sortby(-losses["layer_loss"].mean("radius"))
         columns = {"layer": losses["layer"].values.tolist()}
         for at in sorted({0, losses.sizes["radius"] // 2, losses.sizes["radius"] - 1}):
-            figures = losses.isel(radius=at).to_array().values.T
+            figures = losses.isel(radius=at).to_dataarray().values.T
             columns[length(losses["radius"].values[at], True)] = [
                 with_interval(loss, low, high, "z.3f") for loss, low, high in figures
             ]

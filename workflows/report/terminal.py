@@ -15,12 +15,20 @@ MOST_ROWS_SHOWN, MOST_NOTES_SHOWN = 60, 8
 
 
 def as_text(results: Summary) -> str:
-    show(results, text := StringIO())
+    show(results, text := StringIO(), force_terminal=False)
     return text.getvalue()
 
 
-def show(results: Summary, file: TextIO | None = None) -> None:
-    plain = partial(Console, file=file, markup=False, highlight=False, emoji=False, force_jupyter=False)
+def show(results: Summary, file: TextIO | None = None, force_terminal: bool | None = None) -> None:
+    plain = partial(
+        Console,
+        file=file,
+        markup=False,
+        highlight=False,
+        emoji=False,
+        force_jupyter=False,
+        force_terminal=force_terminal,
+    )
     console = plain()
     notes = [note for note in results.notes if note not in results.findings]
     if results.brief is not None and len(notes) > MOST_NOTES_SHOWN:

@@ -16,16 +16,20 @@ from deadzone.errors import InputError, suggestion
 from deadzone.tasks.geodesy import Ruler, look_like_degrees, places
 from deadzone.tasks.learners.scoring import settings_named
 from deadzone.tasks.models.building import check_estimator
-from deadzone.tasks.validation.arguments import as_groups, as_labels, as_radii, check_lengths, is_regression
+from deadzone.tasks.validation.arguments import as_groups, as_labels, as_radii, as_targets, check_lengths, is_regression
 from deadzone.tasks.validation.search import Search
+from deadzone.tasks.validation.zones import Sites
 from deadzone.workflows.engine.executor import Executor
 from deadzone.workflows.engine.progress import screen_reporters
 from deadzone.workflows.validation.analyses import Analyses
 from deadzone.workflows.validation.auc import FOLDS_OF_SCHEME, AucPlan, FoldModel
-from deadzone.workflows.validation.errors import POINTS, error_curves
+from deadzone.workflows.validation.error_analyses import ErrorAnalyses
+from deadzone.workflows.validation.errors import POINTS, ErrorPlan
 
 if TYPE_CHECKING:
     from distributed import Client
+
+SMALL_TABLE = 1000  # rows, up to which a regression at radius 0 is exact leave-one-out
 
 
 def evaluate(
@@ -79,10 +83,10 @@ def evaluate(
         Anything that pyproj takes. With one, lengths are metres on the ground; without, they are in the coordinates'
         unit.
     confidence : float or None
-        Of the intervals of leave-pair-out AUCs.
+        Of the intervals of leave-pair-out AUCs, and of RMSEs.
     compare, control, importance : bool
-        Add paired differences between the models; the AUC with as many rows removed at random; the AUC lost without
-        each column.
+        Add paired differences between the models; the AUC with as many rows removed at random; the AUC lost, or the
+        RMSE gained, without each column.
     seed : int
         Of everything that is random.
     client : dask.distributed.Client, optional
@@ -94,8 +98,8 @@ def evaluate(
     -------
     xarray.Dataset
         By `model` and `radius`: `auc`, `ci_low`, `ci_high`, `pairs_scored`, `pairs_skipped` and `train_rows`; or
-        `rmse`
-        and `mae`. The coordinate `route` names each model's path, and `attrs["notes"]` says why folds were skipped.
+        `rmse`, `rmse_low`, `rmse_high` and `mae`, with the number of `fits` that the points shared. The coordinate
+        `route` names each model's path, and `attrs["notes"]` says why folds were skipped.
 
     Examples
     --------
@@ -119,19 +123,22 @@ def evaluate(
     candidates = {name: _candidates(name, model, regression) for name, model in named.items()}
     if confidence is not None and not 0 < confidence < 1:
         raise InputError(f"confidence is {confidence}. Give a share such as 0.95, or None.")
-    if (compare or control or importance) and (regression or scheme not in (None, "lpo")):
-        raise InputError('compare, control and importance need two classes and scheme="lpo". Leave them out.')
+    if regression and control:
+        raise InputError("control needs two classes in y. Leave it out.")
+    if (compare or control or importance) and not regression and scheme not in (None, "lpo"):
+        raise InputError('compare, control and importance need scheme="lpo". Leave them out.')
     if scheme is not None and scheme not in schemes:
         raise InputError(f"'{scheme}' is not a scheme for this y. {suggestion(str(scheme), schemes)}")
     ruler, codes = Ruler.at(xy, crs), as_groups(groups)
     connect = None if client is None else choose_workers(client=client)
     with Executor(None, connect, screen_reporters(progress)) as executor:
         if regression:
-            if not np.isfinite(targets := np.asarray(y, dtype=float)).all() or targets.ndim != 1:
-                raise InputError("y has missing values, or several columns. Give one number a sample.")
-            chosen = {name: (estimator, features) for name, estimator in named.items()}
-            held = codes if hold_out_groups else None
-            return error_curves(chosen, targets, xy, ruler, distances, executor, seed=seed, points=points, groups=held)
+            rows = np.random.default_rng(seed).permutation(len(xy))[:points]
+            sites = Sites.of(xy, ruler, codes if hold_out_groups else None)
+            errors = ErrorPlan.of(rows, sites, distances, seed, exact=len(xy) <= SMALL_TABLE)
+            return ErrorAnalyses(errors, candidates, features, as_targets(y), confidence).run(
+                executor, compare, importance
+            )
         labels, classes = as_labels(y, positive)
         layers = {str(name): [at] for at, name in enumerate(getattr(features, "columns", range(features.shape[1])))}
         contenders = {
@@ -149,8 +156,6 @@ def evaluate(
 
 def _candidates(name: str, model: Any, regression: bool) -> dict[str, Any]:
     try:
-        if regression and isinstance(model, Search):
-            raise InputError("a Search needs two classes in y. Give an estimator.")
         candidates = model.candidates() if isinstance(model, Search) else {"": model}
         for estimator in candidates.values():
             check_estimator(estimator, classes=not regression)

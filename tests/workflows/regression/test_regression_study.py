@@ -16,6 +16,7 @@ from deadzone.workflows.regression.demo import write_demo
 from deadzone.workflows.running import prepare
 from deadzone.workflows.study.reading import WrittenStudy
 
+SHARES = "split = { shares = [0.7, 0.15, 0.15] }\n"
 MODELS = """
 tuning = { trials = 14 }
 models = [
@@ -36,12 +37,12 @@ def run(study, client):
 
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory, write_study, client):
-    return run(write_study(tmp_path_factory.mktemp("study"), MODELS, CODED), client)
+    return run(write_study(tmp_path_factory.mktemp("study"), SHARES + MODELS, CODED), client)
 
 
 def test_metrics_are_those_of_the_predictions(finished, soil):
     metrics, predictions = pd.read_csv(finished / "metrics.csv"), pd.read_csv(finished / "predictions.csv")
-    assert list(metrics) == ["model", "split", "rmse", "mae", "r2", "moran_i", "moran_z", "lisa_significant"]
+    assert list(metrics)[:-2] == ["model", "split", "rmse", "mae", "r2", "moran_i", "moran_z", "lisa_significant"]
     assert list(predictions) == ["row", "split", "grade", "lightgbm", "mi-lightgbm", "'=mi-xgb", "kriging-boost"]
     assert predictions["split"].value_counts().to_dict() == {"train": 168, "validation": 36, "test": 36}
     np.testing.assert_allclose(predictions["grade"], soil["grade"])
@@ -105,7 +106,7 @@ def test_no_validation_or_test_target_reaches_a_fit(tmp_path, write_study, soil,
 def test_predict_gives_the_studys_own_predictions_and_names_what_is_new(finished, soil, tmp_path, client):
     new = pd.concat([soil, soil.head(1).assign(rock="marble")]).drop(columns="grade").iloc[:, ::-1]
     new.astype({"unit": float}).to_csv(tmp_path / "new.csv", index=False)
-    results = deadzone.predict(finished, tmp_path / "new.csv", tmp_path / "out.csv", client=client, progress=False)
+    results = deadzone.predict(finished, tmp_path / "new.csv", tmp_path / "out.csv", all_rows=False, client=client)
     written, own = pd.read_csv(tmp_path / "out.csv"), pd.read_csv(finished / "predictions.csv").iloc[:, 3:]
     pd.testing.assert_frame_equal(written[own.columns].head(len(soil)), own)
     assert (written["kriging-boost_low"] < written["kriging-boost_high"]).all()
@@ -138,7 +139,7 @@ def test_splits_keep_times_in_order_and_groups_whole(tmp_path, write_study, soil
     assert dates[parts == "validation"].max() < dates[parts == "test"].min()
     holes = np.arange(240) // 6
     parts = prepare(
-        WrittenStudy.of(write_study(tmp_path, samples='group = "hole"', table=soil.assign(hole=holes)))
+        WrittenStudy.of(write_study(tmp_path, SHARES, samples='group = "hole"', table=soil.assign(hole=holes)))
     ).found.parts
     assert (pd.Series(parts).groupby(holes).nunique() == 1).all()
 
@@ -154,8 +155,12 @@ def test_splits_keep_times_in_order_and_groups_whole(tmp_path, write_study, soil
         ('split = { column = "rock" }', "", {}, "is not train, validation or test"),
         ("split = { shares = [0.8, 0.1, 0.3] }", "", {}, "add up to 1.2"),
         ("split = { shares = [0.8, 0, 0.2] }", "", {}, "tuned on validation rows"),
-        ("diagnostics = { n_neighbors = 50 }", "", {}, "only 36 samples"),
-        ('models = [{ type = "mi-lightgbm", params = { n_neighbors = 170 } }]', "", {}, "only 168 samples"),
+        (SHARES + "diagnostics = { n_neighbors = 50 }", "", {}, "only 36 samples"),
+        (SHARES + 'models = [{ type = "mi-lightgbm", params = { n_neighbors = 170 } }]', "", {}, "only 168 samples"),
+        ("split = { folds = 5, shares = [0.8, 0.1, 0.1] }", "", {}, "are for matched folds"),
+        ("split = { folds = 5 }", 'group = "rock"', {}, "too few for the folds"),
+        ("", 'transform = "log"', {}, "has no logarithm"),
+        ('models = [{ type = "sklearn.svm.SVC" }]', "", {}, "is a classifier"),
         ('models = [{ type = "mi-lightgmb" }]', "", {}, "Did you mean 'mi-lightgbm'"),
         ('models = [{ type = "xgboost", params = { moran_weight = 1 } }]', "", {}, "mi-xgboost"),
         ('models = [{ type = "xgboost", name = "grade" }]', "", {}, "Give the model another"),
@@ -176,7 +181,7 @@ def test_without_the_extra_a_baseline_says_how_to_install_it(tmp_path, write_stu
 @pytest.mark.skipif(not find_spec("gpytorch"), reason="needs the extra `baselines`")
 def test_the_baselines_are_tuned_on_a_grid_and_by_epoch(tmp_path, write_study, client):
     rest = 'models = [{ type = "gpr", params = { epochs = 8 } }, { type = "pe-gnn", params = { epochs = 8 } }]'
-    folder = run(write_study(tmp_path, rest), client)
+    folder = run(write_study(tmp_path, SHARES + rest), client)
     trials, metrics = pd.read_csv(folder / "trials.csv"), pd.read_csv(folder / "metrics.csv")
     assert trials.groupby("model").size().to_dict() == {"gpr": 1, "pe-gnn": 6}
     np.testing.assert_allclose(trials.query("best")["validation_rmse"], metrics.query("split == 'validation'")["rmse"])
@@ -186,8 +191,8 @@ def test_the_baselines_are_tuned_on_a_grid_and_by_epoch(tmp_path, write_study, c
 def demo(tmp_path_factory, client):
     study = write_demo(tmp_path_factory.mktemp("demo"))
     assert write_demo(study.parent) == study  # the same bytes, or it would refuse
-    text = study.read_text().replace('"1 km", ', "").replace("points = 12", "points = 6")
-    study.write_text(text + '[[models]]\ntype = "kriging-boost"\n')
+    dead_zones = '[split]\nshares = [0.7, 0.15, 0.15]\n[validation]\nradii = [0, "2 km"]\npoints = 6\n'
+    study.write_text(study.read_text() + dead_zones + '[[models]]\ntype = "kriging-boost"\n')
     return run(study, client)
 
 
@@ -202,11 +207,11 @@ def test_maps_hold_the_predictions_of_the_points_in_their_cells(demo, client, tm
     layers, sites = sorted(demo.parent.glob("*.tif")), pd.read_csv(demo.parent / "soil.csv")
     deadzone.predict(demo, layers, tmp_path / "map.tif", client=client, progress=False)
     deadzone.predict(demo, demo.parent / "soil.csv", tmp_path / "sites.csv", client=client, progress=False)
-    expected = pd.read_csv(demo / "predictions.csv")["kriging-boost"]
-    np.testing.assert_allclose(pd.read_csv(tmp_path / "sites.csv")["kriging-boost"], expected)
+    expected = pd.read_csv(tmp_path / "sites.csv").filter(like="kriging-boost")
     for path in (tmp_path / "map.tif", demo / "maps/kriging-boost.tif"):
         with rasterio.open(path) as raster:
-            cells = np.ravel(list(raster.sample(sites[["easting", "northing"]].to_numpy())))
+            cells = list(raster.sample(sites[["easting", "northing"]].to_numpy()))
+            assert raster.descriptions == ("prediction", "low", "high")
         np.testing.assert_allclose(cells, expected, rtol=1e-6)
 
 

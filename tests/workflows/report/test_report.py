@@ -173,7 +173,7 @@ def test_nothing_is_quoted_from_skipped_pairs_or_from_pooling(run):
 def test_regression_findings_give_the_test_error_and_call_noise_noise(regressed, run):
     rows = pd.read_csv(regressed.path / "predictions.csv").query("split == 'test'")
     rmse = np.sqrt(np.mean((rows[f"'{MODEL}"] - rows[f"'{FEATURE}"]) ** 2))
-    assert f"'{MODEL}' has the lowest error. It has an RMSE of {rmse:.4g}" in findings(regressed)
+    assert f"'{MODEL}' has the lowest error. It has an RMSE of {rmse:.3g}" in findings(regressed)
     assert "clearly better than 'dry'" in findings(regressed) and "beats chance" not in findings(regressed)
     noise = regression(run, lambda x, rain: np.random.default_rng(2).normal(size=len(x)))
     assert "no model beats chance" in findings(noise)
@@ -231,7 +231,7 @@ def test_the_page_alone_shows_every_figure_in_a_browser_and_prints(study, reques
     page.goto(alone.as_uri())
     assert [url for url in asked if not url.startswith(("data:", "blob:"))] == [alone.as_uri()] and not complaints
     assert page.locator("h2").first.inner_text() == "Findings"
-    assert page.locator("#findings li").all_inner_texts() == findings(results).splitlines()
+    assert page.locator("#findings li").all_inner_texts() == findings(results).replace("`", "").splitlines()
     widths = page.eval_on_selector_all("img", "pictures => pictures.map(picture => picture.naturalWidth)")
     assert len(widths) == len(list(results.path.glob("figures/*.png"))) and min(widths) > 500
     assert page.evaluate("window.ran") is None and bool(page.locator("script").count()) == (study == "mapped")
