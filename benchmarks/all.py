@@ -2,7 +2,7 @@
 
     uv run python benchmarks/all.py [FAMILY [NAME...]]
 
-The families are those of features.py, such as `layers distance mean`. Run nothing else meanwhile.
+The families are those of features.py, such as `layers distance idw`. Run nothing else meanwhile.
 `growth` is the time over that at the usual size.
 """
 

@@ -18,7 +18,13 @@ from scipy.spatial import KDTree
 from timing import launch
 
 SIDE, CELL = 500, 200
-STUDIES = [(30, 10, 0), (30, 10, 200), (30, 10, 900), (1000, 40, 0)]  # deposits, layers, rock units
+STUDIES = [
+    (30, 10, 0),
+    (30, 10, 200),
+    (30, 10, 900),
+    (1000, 40, 0),
+    (30, 10, 0, 1581),
+]  # deposits, layers, rock units, cells across
 
 
 def write_inputs(folder, deposits, layers, units, side=SIDE):
@@ -46,12 +52,12 @@ def write_inputs(folder, deposits, layers, units, side=SIDE):
 
 def main(folder):
     for sizes in STUDIES:
-        study = write_inputs(Path(folder, "{}-{}-{}".format(*sizes)), *sizes)
+        study = write_inputs(Path(folder, "-".join(map(str, sizes))), *sizes)
         foretold = re.search("Expected time.*", launch("deadzone", "check", study))[0]
         with tempfile.TemporaryDirectory() as out:
             began = time.perf_counter()
             launch("deadzone", "run", study, "--out", out)
-            print("{} deposits, {} layers, {} units:".format(*sizes), f"{time.perf_counter() - began:.1f} s.", foretold)
+            print(sizes, f"{time.perf_counter() - began:.1f} s.", foretold)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,6 @@ import plain.folds
 import plain.layers
 import plain.maps
 import plain.regression
-import plain.report
 from folds import LEARNERS, seconds_a_fold
 from inputs import (
     HOME,
@@ -26,24 +25,17 @@ from scipy.special import expit
 from timing import Row, as_commands, in_python
 
 import deadzone
-from deadzone.workflows.evidence.settings import OPERATIONS
 
 ONE, BOTH = ["layer0.tif"], ["layer0.tif", "layer1.tif"]
 DERIVED = {
     "distance": {"path": "faults.gpkg"},
-    "contact-distance": {"path": "geology.gpkg", "column": "unit"},
     "line-density": {"path": "faults.gpkg", "radius": 2000},
     "categories": {"path": "geology.gpkg", "column": "unit"},
     "idw": {"path": "till.gpkg", "column": "gold"},
     "median-deviation": {"layer": "layer0", "radius": 2000},
-    "mean": {"layer": "layer0", "radius": 2000},
-    "gradient": {"layer": "layer0"},
     "arithmetic": {"expression": "(layer0 - layer1) / (layer0 + layer1 + 1)"},
-    "log": {"layer": "layer0", "offset": 1},
-    "classes": {"layer": "layer0"},
-    "fuzzy": {"layer": "layer0", "function": "large", "midpoint": 0.5},
-    "fuzzy-overlay": {"layers": ["layer0", "layer1"], "method": "gamma"},
 }
+FOLDED = ("ridge", "knn", "logistic", "svm", "forest", "ensemble")
 GRIDS = {"0.8M cells": PAPERS_CELLS // 10, "8M cells": PAPERS_CELLS}
 TUNED = ["n_estimators", "learning_rate", "colsample_bytree", "max_depth", "subsample", "n_neighbors", "moran_weight"]
 PINNED = {"n_estimators": 50, "learning_rate": 0.1, "colsample_bytree": 1.0, "max_depth": 4, "subsample": 1.0}
@@ -63,7 +55,6 @@ def _tables():
     rocks = (coords[:, 0] // 21_000 * 3 + coords[:, 1] // 40_000).astype(int)
     yield "1,000 x 7", usual, 0.5
     yield "70 features", generated(1000, 70, 27, seed=3), 0.05
-    yield "270 deposits", generated(2270, 7, 270, seed=4), 0.2
     yield "one-hot", (np.column_stack([X, np.eye(rocks.max() + 1)[rocks]]), y, coords, radii), 0.1
     yield "100,000 rows", (*generated(100_000, 7, 270, seed=6)[:3], radii[[1]]), 0.04
 
@@ -72,13 +63,11 @@ def folds(folder, chosen):
     """A fold's time in Python; a study's from the command line."""
     for size, table, share in _tables():
         samples = write_table(folder / "table.csv", *table[:3])
-        for name in filter(chosen, LEARNERS):
+        for name in filter(chosen, FOLDED):
             model, pairs = LEARNERS[name]
-            if name == "kernel-ridge" and len(table[0]) > 10_000:  # its kernel would take 80 GB
-                continue
             pairs, radii = max(int(share * pairs), 4), table[3].tolist()
             yield Row(f"folds: {name}", size, "Python", *seconds_a_fold(model, table, pairs))
-            if name in plain.folds.TYPES:
+            if name in ("ridge", "ensemble") and size == "1,000 x 7":
                 pairs = 4 * pairs if pairs < 1000 else pairs  # or start-up would be all that is timed
                 validation = {"radii": radii, "pairs": pairs, "schemes": ["lpo"], "baseline": False}
                 study = write_study(
@@ -88,27 +77,8 @@ def folds(folder, chosen):
                 yield as_commands(f"folds: {name}", size, _running(study), *script)
 
 
-def sharing(folder, chosen):
-    """Leave-one-out, and boosters on deposits of eight cells, which share their training sets."""
-    for size, rows in ("1,000 rows", 1000), ("10,000 rows", 10_000):
-        X, y, coords, radii = generated(rows, 7, rows // 37, seed=8)
-        for name in filter(chosen, ["ridge", "knn", "logistic", "svm", *["forest"] * (rows < 5000)]):
-            yield Row(
-                f"loo: {name}",
-                size,
-                "Python",
-                *seconds_a_fold(LEARNERS[name][0], (X, y, coords, radii[:2]), 1, scheme="loo"),
-            )
-    X, y, coords, radii = generated(200, 7, 160, seed=9)
-    groups = np.where(y == 1, np.cumsum(y) % 20, 20 + np.arange(200))
-    for name in filter(chosen, ["lightgbm", "xgboost"]):
-        times = seconds_a_fold(LEARNERS[name][0], (X, y, coords, radii[:1]), 50_000, groups=groups)
-        yield Row(f"deposits of 8 cells: {name}", "200 rows", "Python", *times)
-
-
 def layers(folder, chosen):
-    """`build_stack` in Python. The command line has only whole studies, so both sides add a ridge map and targets."""
-    assert DERIVED.keys() == OPERATIONS.keys()
+    """`build_stack`, which only Python has."""
     for millions in 1, 10:
         inputs, size = folder / str(millions), f"{millions}M cells"
         write_vectors(inputs, write_grids(inputs, [(HOME, 50)] * 2, millions * 10**6, expit), millions)
@@ -116,10 +86,7 @@ def layers(folder, chosen):
             files = BOTH if "layer1" in str(DERIVED[op]) else ONE
             evidence = {"layers": files, "derived": [{"name": "derived", "op": op, **DERIVED[op]}]}
             study, script = write_study(inputs / "study.toml", evidence=evidence, **SKELETON), (inputs, files, op)
-            yield in_python(
-                f"layer: {op}", size, partial(deadzone.build_stack, study), plain.layers.derive, *script, False
-            )
-            yield as_commands(f"layer: {op}", size, _running(study), plain.layers.derive, *script, True)
+            yield in_python(f"layer: {op}", size, partial(deadzone.build_stack, study), plain.layers.derive, *script)
 
 
 def stack(folder, chosen):
@@ -134,7 +101,7 @@ def stack(folder, chosen):
 
 def maps(folder, chosen):
     """`predict` to one GeoTIFF, from seven layers."""
-    kinds, trained = list(filter(chosen, plain.folds.TYPES)), folder / "run"
+    kinds, trained = list(filter(chosen, ["ridge", "knn", "forest", "ensemble"])), folder / "run"
     for size, cells in GRIDS.items():
         write_grids(inputs := folder / size, [(HOME, 50)] * 7, cells)
         if not trained.exists():
@@ -184,20 +151,4 @@ def regression(folder, chosen):
             yield as_commands(feature, size, _running(study), plain.regression.study, samples["table"], trials)
 
 
-def report(folder, chosen):
-    """A finished study that has lost its page is run again."""
-    for size, rows in ("27 deposits", 1000), ("270 deposits", 10_000):
-        X, y, coords, radii = generated(rows, 7, rows // 37, seed=10)
-        settings = {"validation": {"radii": radii.tolist()}, "models": [{"type": "ridge"}, {"type": "knn"}]}
-        study = write_study(folder / "study.toml", samples=write_table(folder / "table.csv", X, y, coords), **settings)
-        run = _run(study, folder / size).path
-
-        def command(out, study=study, run=run):
-            (run / "report.html").unlink()
-            return ["run", study, "--out", run]
-
-        yield in_python("report", size, lambda out, command=command: _run(*command(out)[1::2]), plain.report.page, run)
-        yield as_commands("report", size, command, plain.report.page, run)
-
-
-FAMILIES = [folds, sharing, layers, stack, maps, regression, report]
+FAMILIES = [folds, layers, stack, maps, regression]

@@ -17,6 +17,7 @@ TYPES = {
     "forest": ("sklearn.ensemble", "RandomForestClassifier", {}),
     "extra-trees": ("sklearn.ensemble", "ExtraTreesClassifier", {}),
     "kernel-ridge": ("sklearn.kernel_ridge", "KernelRidge", {"kernel": "rbf"}),
+    "ensemble": ("plain.members", "Members", {}),
     "lightgbm": ("lightgbm", "LGBMClassifier", {"verbose": -1}),
     "xgboost": ("xgboost", "XGBClassifier", {}),
 }

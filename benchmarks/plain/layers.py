@@ -1,11 +1,11 @@
-"""Each derived layer. Those that burn lines into cells are quick, but not exact as deadzone's are."""
+"""One derived layer of each kind. Those that burn lines into cells are quick, but not exact as deadzone's are."""
 
 from pathlib import Path
 
 import numpy as np
 
 from plain import in_part
-from plain.maps import map_and_targets, read_layers, write_stack
+from plain.maps import read_layers, write_stack
 
 CELL, RADIUS = 50, 40  # metres, cells
 DISC = np.hypot(*np.ogrid[-RADIUS : RADIUS + 1, -RADIUS : RADIUS + 1]) <= RADIUS
@@ -31,12 +31,6 @@ class Scripts:
 
         lines = self.read("faults").geometry if lines is None else lines
         return distance_transform_edt(self.burn(lines, "uint8") == 0, CELL)
-
-    def contact_distance(self):
-        import shapely
-
-        frame = self.read("geology")
-        return self.distance(frame.dissolve("unit").boundary.difference(shapely.box(*frame.total_bounds).boundary))
 
     def line_density(self):
         from scipy.signal import fftconvolve
@@ -69,37 +63,14 @@ class Scripts:
         self.saved = in_part(function, cells, self.a.size)
         return self.a**2
 
-    def mean(self):
-        from scipy.signal import fftconvolve
-
-        known, disc = np.isfinite(self.a).astype(np.float32), DISC.astype(np.float32)
-        return fftconvolve(np.nan_to_num(self.a), disc, "same") / fftconvolve(known, disc, "same")
-
-    def gradient(self):
-        return np.hypot(*np.gradient(self.a, CELL))
-
     def arithmetic(self):
         return (self.a - self.b) / (self.a + self.b + 1)
 
-    def log(self):
-        return np.log10(self.a + 1)
 
-    def classes(self):
-        return np.digitize(self.a, np.nanquantile(self.a, np.arange(1, 10) / 10), right=True) + 1
-
-    def fuzzy(self):
-        return 1 / (1 + (self.a / 0.5) ** -5)
-
-    def fuzzy_overlay(self):
-        return (1 - (1 - self.a) * (1 - self.b)) ** 0.9 * (self.a * self.b) ** 0.1
-
-
-def derive(out, inputs, files, op, mapped):
-    """A stack of these files and the derived layer; and, if `mapped`, a ridge map of them and its targets."""
+def derive(out, inputs, files, op):
+    """A stack of these files and the derived layer."""
     layers = read_layers([Path(inputs) / file for file in files])
     scripts = Scripts(inputs, layers)
     layers["derived"] = scripts.like.copy(data=getattr(scripts, op.replace("-", "_"))().astype(np.float32))
-    valid = write_stack(out, layers)
-    if mapped:
-        map_and_targets(out, Path(inputs), layers, valid)
+    write_stack(out, layers)
     return scripts.saved

@@ -18,7 +18,7 @@ COG = {
     "overview_resampling": "nearest",
     "num_threads": "all_cpus",
 }
-CELLS_SCORED = {"knn": 50_000, "kernel-ridge": 20_000, "forest": 200_000, "extra-trees": 200_000, "lightgbm": 200_000}
+CELLS_SCORED = {"knn": 50_000, "forest": 200_000, "ensemble": 200_000}
 
 
 def read_layers(files):
@@ -66,8 +66,11 @@ def predict(out, inputs, samples, kind):
         np.column_stack([each.values.ravel() for each in layers.values()]),
     )
     valid, mean, deviation = ~np.isnan(X).any(axis=1), known.mean(axis=0), known.std(axis=0)
-    threads = {"n_jobs": -1} if kind in ("knn", "forest", "extra-trees") else {}
-    model, X = estimator(kind, **threads).fit((known - mean) / deviation, table["label"]), (X[valid] - mean) / deviation
+    threads = {"n_jobs": -1} if kind in ("knn", "forest", "ensemble") else {}
+    model, X = (
+        estimator(kind, **threads).fit((known - mean) / deviation, table["label"].to_numpy()),
+        (X[valid] - mean) / deviation,
+    )
     saved = in_part(lambda count: scores(model, X[:count]), CELLS_SCORED[kind], len(X)) if kind in CELLS_SCORED else 0
     like = next(iter(layers.values()))
     write_map(out / "map.tif", like, valid.reshape(like.shape), X @ mean if saved else scores(model, X))

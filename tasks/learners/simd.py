@@ -61,6 +61,33 @@ def _four_dots(typing: Any, vector: Any, columns: Any) -> Any:
     return types.UniTuple(types.float64, 4)(vector, columns), generate
 
 
+def _subtract_four(typing: Any, vector: Any, others: Any, factors: Any) -> Any:
+    """From a padded vector, in place, take a tuple of four others times a tuple of four numbers."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        lanes, first = ir.VectorType(ir.DoubleType(), LANES), ir.VectorType(ir.IntType(32), LANES)([0] * LANES)
+        arrays = [
+            context.make_array(vector)(context, builder, array)
+            for array in (arguments[0], *cgutils.unpack_tuple(builder, arguments[1]))
+        ]
+        alone = [
+            builder.insert_element(lanes(None), each, ir.IntType(32)(0))
+            for each in cgutils.unpack_tuple(builder, arguments[2])
+        ]
+        spread = [builder.shuffle_vector(each, each, first) for each in alone]
+        with cgutils.for_range(builder, builder.udiv(arrays[0].nitems, cgutils.intp_t(LANES))) as loop:
+            target, *sources = [
+                builder.gep(builder.bitcast(each.data, lanes.as_pointer()), [loop.index]) for each in arrays
+            ]
+            rest = builder.load(target, align=8)
+            for source, factor in zip(sources, spread, strict=True):
+                product = builder.fmul(builder.load(source, align=8), factor, flags=["contract"])
+                rest = builder.fsub(rest, product, flags=["contract"])
+            builder.store(rest, target, align=8)
+
+    return types.void(vector, others, factors), generate
+
+
 def fold_lanes(builder: Any, lanes: Any, join: Any) -> Any:
     """Join the two halves of a vector until one number is left."""
     while (half := lanes.type.count // 2) >= 1:
@@ -71,3 +98,4 @@ def fold_lanes(builder: Any, lanes: Any, join: Any) -> Any:
 
 
 four_dots: Any = intrinsic(_four_dots)
+subtract_four: Any = intrinsic(_subtract_four)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from deadzone.tasks.compiled import compiled, lean
+from deadzone.tasks.learners import low_rank
 from deadzone.tasks.learners.refit import BYTES_FOR_A_BLOCK, FastPath, class_weights, has_plain_class_weights
 from deadzone.tasks.mapping.linear import linear_scorer
 from deadzone.tasks.models.family import Family
@@ -19,6 +20,7 @@ LANES = 32  # folds solved side by side, in SIMD
 ROUNDING = 1e-14
 WORST_CANCELLATION = 1e7
 MOST_FEATURES = 500
+WIDE = 24  # columns, from which a pair is sooner done by `low_rank`
 
 
 class Ridge(FastPath):
@@ -38,11 +40,32 @@ class Ridge(FastPath):
         return self.folds_within_budget(8 * self._sums_a_zone) if self.X.shape[1] <= MOST_FEATURES else 1
 
     def shortcut(self, block: Block) -> np.ndarray:
+        if block.second[0] < 0 or self._whitened is None:
+            return self._from_sums(block)
+        # With more rows left out, the zones' sums are the quicker.
+        most_rows = self.X.shape[1] ** 2 // 6 if self.X.shape[1] <= MOST_FEATURES else len(self.y)
+        margins = low_rank.margins(*block.arrays, self._whitened, most_rows)
+        if (declined := np.isnan(margins)).any():
+            margins[declined] = self._from_sums(block[declined].pruned())
+        return margins
+
+    def _from_sums(self, block: Block) -> np.ndarray:
         if self.X.shape[1] > MOST_FEATURES:
             return np.full(len(block), np.nan)
         terms, table, total = self._moments
-        penalty = np.r_[not self.estimator.fit_intercept, np.full(self.X.shape[1], float(self.estimator.alpha))]
-        return _margins(*block.arrays, terms, self._halves, table, total, self._design, penalty, self.moments(block))
+        return _margins(
+            *block.arrays, terms, self._halves, table, total, self._design, self._penalty, self.moments(block)
+        )
+
+    @cached_property
+    def _whitened(self) -> low_rank.Whitened | None:
+        if self.scaled or self._weights is None or not WIDE <= self.X.shape[1] <= 4 * MOST_FEATURES:
+            return None
+        return low_rank.whiten(self._design, 2.0 * self.y - 1, np.take(self._weights, self.y), self._penalty)
+
+    @property
+    def _penalty(self) -> np.ndarray:
+        return np.r_[not self.estimator.fit_intercept, np.full(self.X.shape[1], float(self.estimator.alpha))]
 
     @property
     def _weights(self) -> tuple[float, float] | None:

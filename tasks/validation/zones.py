@@ -70,6 +70,11 @@ class Block:
     def __getitem__(self, picked: np.ndarray) -> Block:
         return Block(self.zones, *(column[picked] for column in self.arrays[1:]))
 
+    def pruned(self) -> Block:
+        """Without the zones that none of its folds uses."""
+        used, places = np.unique(np.r_[self.first_zone, self.second_zone], return_inverse=True)
+        return Block(self.zones[used], self.first, self.second, *np.split(places, 2))
+
     @cached_property
     def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """The form in which kernels take a block."""

@@ -81,6 +81,28 @@ def test_wide_tables(seed):
     assert_same_folds(case, logistic, scorer_of(logistic), 1e-6)
 
 
+@given(SEEDS, STRENGTHS, WEIGHTS, st.booleans())
+def test_wide_ridge(seed, alpha, weights, intercept):
+    case, random = awkward_case(seed), np.random.default_rng(seed)
+    case.X = np.column_stack(
+        [case.X, np.sin(case.X @ random.normal(size=(case.X.shape[1], 20))), case.X[:, :1].round() == range(-4, 5)]
+    )
+    model = RidgeClassifier(alpha=alpha, class_weight=weights, fit_intercept=intercept)
+    assert_same_folds(case, model, scorer_of(model), 1e-6)
+
+
+@pytest.mark.parametrize("model", [RidgeClassifier(), LogisticRegression(tol=1e-10), LinearSVC()], ids=repr)
+def test_many_pairs_of_each_positive_on_a_wide_table(model, monkeypatch):
+    X, y, coords = belt(rows=120, positives=4)
+    case = Case(np.column_stack([X, np.random.default_rng(0).normal(size=(120, 30))]), y == 1, coords, None, 9000)
+    monkeypatch.setattr(ridge.Ridge, "_from_sums", None)  # so each fold of ridge is proved by its change of low rank
+    scorer, (_, folds, records) = (
+        exact_svm(model) if hasattr(model, "loss") else scorer_of(model),
+        case.ours(model, "lpo", 130),
+    )
+    assert records["halves"].tolist() == [2 * np.greater(*case.refit(scorer, tests)) for tests in folds]
+
+
 @given(SEEDS, STRENGTHS, WEIGHTS, st.booleans(), st.booleans())
 def test_tables_with_maps_of_many_units(seed, C, weights, intercept, hinge):
     case, random = awkward_case(seed, scales=1), np.random.default_rng(seed)
