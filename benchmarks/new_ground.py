@@ -51,7 +51,8 @@ def quote(models, X, y, coords, pairs):
         )
     complete, reach = ~np.isnan(outcomes).any(axis=2), Reach.of(coords[~y], coords[y], ground)
     design = PairDesign(plan.folds["lpo"], plan.deposits, coords, ground)
-    contest = Contest(design, lambda model, at: outcomes[model, at], np.array(radii), complete, None, 0.95)
+    learns = np.ones(len(models), dtype=bool)
+    contest = Contest(design, lambda model, at: outcomes[model, at], np.array(radii), complete, ~learns, learns, 0.95)
     return contest.quotes(radius_weights(reach, np.array(radii), usable_radii(complete)))
 
 

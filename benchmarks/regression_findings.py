@@ -38,12 +38,12 @@ def noise(count, client):
 
 
 def seeds(count, client):
-    for kind in "random", "clustered":
-        table = field("slope").sample(kind, 0, 150)
+    for name, kind in ("slope", "random"), ("slope", "clustered"), ("elev", "clustered"):
+        table = field(name).sample(kind, 0, 150)
         scores = pd.DataFrame(
             run(table, client, seed=seed)["r2"].sel(split="test").to_series() for seed in range(count)
         )
-        print(kind, scores.agg(["min", "max"]).round(3), sep="\n")
+        print(name, kind, scores.agg(["min", "max"]).round(3), sep="\n")
 
 
 if __name__ == "__main__":

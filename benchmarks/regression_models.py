@@ -25,7 +25,7 @@ def study_text(table, seed, full):
         gpr, gnn = FEWER_EPOCHS[table.name]
         params = {"gpr": f"epochs = {gpr}", "pe-gnn": f"epochs = {gnn}, moran_weight = 0.25, embedding_size = 64"}
     models = "".join(f'[[models]]\ntype = "{model}"\nparams = {{ {params.get(model, "")} }}\n' for model in MODELS)
-    rest = f'[split]\ncolumn = "split"\n[tuning]\ntrials = {trials}\n'
+    rest = f'transform = "none"\n[split]\ncolumn = "split"\n[tuning]\ntrials = {trials}\n'
     return f'kind = "regression"\nseed = {seed}\n{table.samples_section()}{rest}{models}'
 
 

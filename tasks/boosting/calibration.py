@@ -12,7 +12,7 @@ from deadzone.tasks.boosting.error_sizes import ErrorSizes, conformal_bound
 
 COVERAGE = 0.9
 SKEWED = 1.0
-LIFTS = np.linspace(0, 2, 21)
+LIFTS = np.linspace(0, 4, 21)
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,7 @@ class Calibration:
     sizes: ErrorSizes  # on the model's scale
     bound: float  # of a band, in sizes
     lift: float  # 1 for log-normal errors, whose mean is exp(size² / 2) times their median
+    keeps_own_ends: bool = True  # of a model that gives intervals
 
     @classmethod
     def of(
@@ -60,12 +61,14 @@ class Calibration:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Calibration:
-        return cls(ErrorSizes(**stored["sizes"]), stored["bound"], stored["lift"])
+        return cls(ErrorSizes(**stored["sizes"]), stored["bound"], stored["lift"], stored["keeps_own_ends"])
 
     def finished(self, values: np.ndarray, gaps: np.ndarray, scale: TargetScale) -> np.ndarray:
-        """Predictions, low and high ends as rows, in the target's unit. Ends that `values` has already are kept."""
+        """Predictions, low and high ends as rows, in the target's unit."""
         sizes = self.sizes(gaps)
         centre = values[0] + self.lift * sizes**2 / 2 if self.lift else values[0]
         ends = values[0] + np.outer([-1, 1], self.bound * sizes)
-        low, high = ends if len(values) == 1 else np.where(np.isnan(values[1:]), ends, values[1:])
+        low, high = (
+            np.where(np.isnan(values[1:]), ends, values[1:]) if len(values) > 1 and self.keeps_own_ends else ends
+        )
         return scale.undo(np.array([centre, np.minimum(low, centre), np.maximum(high, centre)]))

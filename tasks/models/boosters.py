@@ -22,6 +22,8 @@ SPACE: Space = {
     "subsample": Range(0.5, 1.0),
 }
 FIRST_TRIAL = {"n_estimators": 400, "learning_rate": 0.05, "colsample_bytree": 1.0, "max_depth": 7, "subsample": 0.8}
+# A few rows cannot tell a setting that overfits from a good one, so they are not offered any.
+SMALL_SPACE: Space = {"n_estimators": Range(100, 400, log=True), "learning_rate": Range(0.01, 0.05, log=True)}
 MORAN_SPACE: Space = {
     "n_neighbors": Range(3, 20),
     "moran_weight": Range(0.01, 2.0, log=True),
@@ -48,7 +50,7 @@ class BareRefit(FastPath):
 
 def regressors(plain: Family) -> list[Family]:
     """A booster without and with the Moran loss."""
-    tuned = replace(plain, regression=True, takes_coords=True, first_trial=FIRST_TRIAL)
+    tuned = replace(plain, regression=True, takes_coords=True, first_trial=FIRST_TRIAL, small_space=SMALL_SPACE)
     return [
         replace(tuned, space=SPACE, fixed={"n_jobs": 1, **NO_MORAN_LOSS}),
         replace(tuned, name=f"mi-{plain.name}", space={**SPACE, **MORAN_SPACE}, fixed={"n_jobs": 1}),

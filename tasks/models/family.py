@@ -73,6 +73,7 @@ class Family:
     table: tuple[str, Callable[[Any], Any]] | None = None  # a file, and its lines from a fitted estimator
 
     space: Space = field(default_factory=dict)  # searched unless a study pins it
+    small_space: Space = field(default_factory=dict)  # in its place where a search in folds has few rows
     first_trial: Mapping[str, Any] = field(default_factory=dict)
     by_epoch: bool = False  # stopped at its best validation epoch
 

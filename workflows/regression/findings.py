@@ -18,7 +18,7 @@ from deadzone.workflows.wording import length, listed, percent, with_interval
 LEVEL = 0.05
 SLIGHT_BIAS = 0.1  # of the MAE
 SLIGHT_R2 = 0.1
-MUCH_FARTHER = 0.1  # of the ground, beyond nearly all held-out rows
+MUCH_FARTHER = 0.2  # of the ground, beyond nearly all test rows
 SIGNIFICANT_Z = 1.96
 MOST_GROUPS, SMALLEST_GROUP = 6, 15
 
@@ -157,8 +157,8 @@ def _reach(gaps: np.ndarray, remote: np.ndarray, ground: Ground) -> str:
         f"Half of {ground.name} lies within {length(np.median(remote))} of a sample, and half of the held-out rows lay "
         f"within {length(np.median(gaps))} of a training row."
     )
-    if (beyond := np.mean(remote > (limit := np.quantile(gaps, 0.99)))) > MUCH_FARTHER:
-        said += f" No fold reaches the {percent(beyond)} that lies beyond {length(limit)}: expect larger errors there."
+    if (beyond := np.mean(remote > (limit := np.quantile(gaps, 0.95)))) > MUCH_FARTHER:
+        said += f" Few lay beyond {length(limit)}, as {percent(beyond)} of the ground does: expect larger errors there."
     return said
 
 
@@ -167,7 +167,7 @@ def _fixed_split(gaps: np.ndarray, remote: np.ndarray, ground: Ground) -> str:
         f"These figures hold for places like the test rows: half of those lie within {length(np.median(gaps))} of a "
         f"training row, and nine in ten within {length(limit := np.quantile(gaps, 0.9))}."
     )
-    if (beyond := np.mean(remote > limit)) > 2 * MUCH_FARTHER:
+    if (beyond := np.mean(remote > limit)) > MUCH_FARTHER:
         said += f" They do not cover the {percent(beyond)} of {ground.name} that lies farther from any sample."
     return f"{said} For the error of a map, remove [split]."
 

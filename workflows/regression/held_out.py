@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,7 @@ from deadzone.workflows.regression.models import ModelRecipe
 from deadzone.workflows.regression.observations import Observations
 
 VALUES = ["value", "low", "high"]
+LEAST_HELD = 0.8  # of the rows of matched folds, or a model's own intervals give way to bands from its errors
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class HeldOut:
 
     lines: pd.DataFrame
     scale: TargetScale
+    has_folds: bool
 
     def calibration(self, among: np.ndarray | None = None) -> Calibration:
         """From the predictions for these rows, by default all."""
@@ -36,7 +38,9 @@ class HeldOut:
         lines = lines if among is None else lines[among[lines["row"]]]
         typical = lines["kind"].isin(["test", "validation"]).to_numpy()
         y, values, gaps = lines[["y", "value", "gap"]].to_numpy().T
-        return Calibration.of(y, values, gaps, typical, self.scale)
+        held = np.mean(((lines["low"] <= y) & (y <= lines["high"]))[typical])
+        found = Calibration.of(y, values, gaps, typical, self.scale)
+        return replace(found, keeps_own_ends=not self.has_folds or bool(held >= LEAST_HELD))
 
     def finished(self, found: Observations, design: Design) -> pd.DataFrame:
         """In the target's unit and with bands. No row's own error has a part in that, nor any of its fold."""
@@ -74,6 +78,8 @@ def hold_out(
         values = pd.DataFrame(dict(zip(VALUES, values_of(job, executor.journal, len(lines)), strict=False)))
         parts[name].append(lines.join(values.reindex(columns=VALUES))[own])
     return {
-        name: HeldOut(pd.concat(parts[name], ignore_index=True), next(iter(by_search.values())).scale)
+        name: HeldOut(
+            pd.concat(parts[name], ignore_index=True), next(iter(by_search.values())).scale, design.fold is not None
+        )
         for name, by_search in recipes.items()
     }

@@ -15,6 +15,7 @@ FINAL = -1  # the search whose settings go into maps and predictions
 USUAL_FOLDS, INNER_FOLDS, FAR_BLOCKS = 10, 5, 4
 ENOUGH_NEAR, ENOUGH_TO_TUNE = 4000, 1000  # held-out rows
 FEWEST_TO_LEARN_FROM = 5
+SMALL_TABLE, TEAMS_OF_A_SMALL_TABLE = 300, 5
 
 
 @dataclass(frozen=True)
@@ -47,17 +48,20 @@ class Design:
 
     @classmethod
     def of_folds(cls, found: Observations, ground: np.ndarray, folds: int, seed: int, tuned: bool) -> Design:
-        """The even folds get the settings that were tuned on the odd ones alone, and the other way round."""
+        """The folds form teams. Each team gets the settings that were tuned on the other teams alone."""
         points, units, everything = found.points, found.units, np.ones(len(found.parts), dtype=bool)
         fold = matched_folds(points, ground, units, folds, seed)
         near = _holdouts("near", random_folds(units, folds, seed), everything, ENOUGH_NEAR)
         holdouts = [*_holdouts("test", fold, everything), *near, *_far_blocks(points, units, everything)]
-        seen = {0: fold % 2 == 1, 1: fold % 2 == 0, FINAL: everything} if tuned else {}
+        team = fold % (teams := team_count(len(fold), folds))
+        seen = {search: team != search for search in [FINAL, *range(teams)]} if tuned else {}
         searches = {search: _inner(points, ground, units, rows, seed) for search, rows in seen.items()}
-        return cls(holdouts, searches, fold % 2, fold)
+        return cls(holdouts, searches, team, fold)
 
-    def rows_of(self, kind: str) -> np.ndarray:
-        return np.any([each.test for each in self.holdouts if each.kind == kind], axis=0)
+
+def team_count(rows: int, folds: int) -> int:
+    """Half of a small table is too little to tune on, and its fits are cheap."""
+    return min(TEAMS_OF_A_SMALL_TABLE, folds) if rows <= SMALL_TABLE else 2
 
 
 def _holdouts(kind: str, fold: np.ndarray, among: np.ndarray, enough: float = np.inf) -> list[Holdout]:

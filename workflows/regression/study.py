@@ -33,7 +33,7 @@ from deadzone.workflows.regression.distances import by_dead_zone, by_gap
 from deadzone.workflows.regression.findings import assess
 from deadzone.workflows.regression.ground import Ground
 from deadzone.workflows.regression.held_out import HeldOut, hold_out
-from deadzone.workflows.regression.holdouts import FINAL, USUAL_FOLDS, Design
+from deadzone.workflows.regression.holdouts import FINAL, SMALL_TABLE, USUAL_FOLDS, Design, team_count
 from deadzone.workflows.regression.maps import add_applicability, add_responses, write_maps
 from deadzone.workflows.regression.models import ModelRecipe, pinned_params
 from deadzone.workflows.regression.observations import Observations, read_observations
@@ -150,7 +150,8 @@ class RegressionPlan:
         if not is_fixed:
             work = f"Every row is held out once, in {self.folds} folds that match the ground to be predicted."
             if count := sum(trials.values()):
-                work += f" Before that come {3 * count:,} trials, in three searches."
+                searches = team_count(len(y), self.folds) + 1
+                work += f" Before that come {searches * count:,} trials, in {searches} searches."
         notes = [*self.notes, work]
         if radii := self.study.validation.radii:
             points = min(self.study.validation.points, np.sum(parts == "test"))
@@ -193,15 +194,18 @@ class RegressionPlan:
         self, found: Observations, design: Design, executor: Executor
     ) -> tuple[dict[str, dict[int, ModelRecipe]], xr.Dataset]:
         """Each model as each search left it, and the trials of the final searches."""
-        searches = {}
-        for search, holdouts in sorted(design.searches.items()):
+        searches, small = {}, design.fold is not None and len(design.fold) <= SMALL_TABLE
+        for search, holdouts in design.searches.items():
             folds = [(found.rows[each.train], found.rows[each.test]) for each in holdouts]
             for name, recipe in self.recipes.items():
                 if trial_count(recipe, self.trials):
-                    title = name if search == FINAL else f"{name}, half {search + 1}"
-                    searches[name, search] = tuning_of(title, recipe, folds, self.trials)
+                    title = name if search == FINAL else f"{name}, search {search + 1}"
+                    searches[name, search] = tuning_of(title, recipe, folds, self.trials, small)
         executor.run(list(searches.values()), "Tuning")
-        recipes = {name: dict.fromkeys([FINAL, 0, 1], recipe) for name, recipe in self.recipes.items()}
+        recipes = {
+            name: dict.fromkeys([FINAL, *design.search_of_row.tolist()], recipe)
+            for name, recipe in self.recipes.items()
+        }
         trials, best = {}, {}
         for (name, search), tuning in searches.items():
             own, chosen = tuning.trials(executor.journal), tuning.best(executor.journal)

@@ -28,13 +28,17 @@ def trial_count(recipe: ModelRecipe, budget: int) -> int:
 
 
 def usual_trials(rows: int, is_fixed: bool) -> int:
-    """With folds there are three searches, and each trial is several fits."""
+    """With folds there are several searches, and each trial is several fits."""
     return PAPERS_TRIALS if is_fixed else next(trials for most, trials in TRIALS_BY_ROWS if rows <= most)
 
 
-def tuning_of(name: str, recipe: ModelRecipe, folds: Sequence[tuple[Rows, Rows]], budget: int) -> Tuning:
+def tuning_of(
+    name: str, recipe: ModelRecipe, folds: Sequence[tuple[Rows, Rows]], budget: int, small: bool = False
+) -> Tuning:
     """Each fold has training and validation rows. It is given no others."""
     space, own = dict(recipe.space), [[rows.only(recipe.columns) for rows in fold] for fold in folds]
+    if small:
+        space |= {name: span for name, span in recipe.family.small_space.items() if name in space}
     if isinstance(span := space.get("n_neighbors"), Range):
         most = min(span.high, *(len(train.y) - 1 for train, _ in folds))
         space["n_neighbors"] = replace(span, low=min(span.low, most), high=most)

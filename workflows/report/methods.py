@@ -65,7 +65,7 @@ def regression_methods(run: StoredRun) -> str:
             "error near the samples is that of random folds."
         )
         if dataset.sizes["trial"]:
-            fitted += " Each half of the folds was predicted with settings that were tuned on the other half alone."
+            fitted += " Each fold was predicted with settings that were tuned without it."
     distance = (
         " Error against distance was measured at a sample of test points, each predicted without the training rows "
         "within the radius of it. Points shared a fit where that cost none of them over 2% of its training rows."
