@@ -52,7 +52,8 @@ def waiting(folder):
 
 
 def workers(folder):
-    gold = DATA.parent / "studies" / "gold.toml"
+    text = (DATA.parent / "studies" / "gold.toml").read_text().replace("../data", DATA.as_posix())
+    (gold := folder / "gold.toml").write_text(text.replace("[validation]", "[validation]\npairs = 50_000"))  # all
     two, one = (measured(gold, folder / count, "--workers", count)[0] for count in "21")
     print(f"gold study: {one:.0f} s on one worker, {two:.0f} s on two: {one / two:.2f} times as fast")
     print(f"the finished study again: {measured(gold, folder / '2')[0]:.1f} s")

@@ -59,8 +59,7 @@ def diagnose(
     xarray.Dataset
         `moran_i`, its standardised value `moran_z`, and `lisa_significant`, the share of points that pass the test
         (about `alpha` for noise); and for each point `lisa`, `lisa_p` and `cluster`. With `predicted` also `rmse`,
-        `mae`,
-        `r2`, and the global figures of the signed residuals.
+        `mae`, `r2`, and the global figures of the signed residuals.
 
     Examples
     --------

@@ -157,8 +157,7 @@ class MoranLGBMRegressor(_MoranBooster):
     ----------
     coords : two labels or positions, optional
         The columns of X with x or longitude, then y or latitude. By default a GeoDataFrame's points, columns with
-        usual
-        names (lon and lat, x and y), or an array's first two.
+        usual names (lon and lat, x and y), or an array's first two.
     crs : optional
         Anything that pyproj takes. Without it, coordinates are planar unless they are named lon and lat.
     n_neighbors : int, optional
@@ -233,8 +232,7 @@ class MoranXGBRegressor(_MoranBooster):
     ----------
     coords : two labels or positions, optional
         The columns of X with x or longitude, then y or latitude. By default a GeoDataFrame's points, columns with
-        usual
-        names (lon and lat, x and y), or an array's first two.
+        usual names (lon and lat, x and y), or an array's first two.
     crs : optional
         Anything that pyproj takes. Without it, coordinates are planar unless they are named lon and lat.
     n_neighbors : int, optional

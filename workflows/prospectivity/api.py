@@ -60,10 +60,8 @@ def prediction_rates(run: Location) -> xr.Dataset:
     -------
     xarray.Dataset
         `prediction_rate` of held-out deposits, by radius, and `success_rate` of those trained on. A `crossing` of
-        0.2
-        means "80% of deposits in 20% of the ground". `search_share` is how much outranks each deposit.
-        `attrs["shares_of"]` says whether shares are of the ground or of the negatives. Where `complete` is False,
-        pairs
+        0.2 means "80% of deposits in 20% of the ground". `search_share` is how much outranks each deposit.
+        `attrs["shares_of"]` says whether shares are of the ground or of the negatives. Where `complete` is False, pairs
         were skipped and the figures should not be quoted.
 
     Examples
@@ -130,8 +128,7 @@ def new_ground_auc(curves: xr.Dataset, deposits: ArrayLike, ground: ArrayLike, c
     -------
     xarray.Dataset
         Each model's `auc`. Its curve is read up to its `last_radius` without skipped pairs, and taken as level over
-        the
-        share `beyond` it.
+        the share `beyond` it.
 
     Examples
     --------
@@ -181,8 +178,7 @@ def variograms(X: Any, coords: ArrayLike, crs: Any = None) -> xr.Dataset:
     -------
     xarray.Dataset
         By feature and distance, `semivariance` as a share of the variance, and `moran_i`. `range` is infinite where
-        places
-        are still alike at a third of the extent.
+        places are still alike at a third of the extent.
 
     Examples
     --------

@@ -33,8 +33,7 @@ def applicability(X: Any, new: Any, *, groups: ArrayLike | None = None) -> pd.Da
     -------
     DataFrame
         Each new row's `dissimilarity` to the nearest of `X`, and whether it is `unlike` any. `attrs["threshold"]` is
-        the
-        distance within which 99% of the rows of `X` have one of another group.
+        the distance within which 99% of the rows of `X` have one of another group.
 
     Examples
     --------

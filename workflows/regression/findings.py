@@ -19,7 +19,7 @@ LEVEL = 0.05
 SLIGHT_BIAS = 0.1  # of the MAE
 SLIGHT_R2 = 0.1
 MUCH_FARTHER = 0.2  # of the ground, beyond nearly all test rows
-SIGNIFICANT_Z = 1.96
+SIGNIFICANT_Z, SLIGHT_MORAN = 1.96, 0.02
 MOST_GROUPS, SMALLEST_GROUP = 6, 15
 
 
@@ -135,6 +135,11 @@ def _coverage(test: xr.Dataset, blocks: list[np.ndarray]) -> str:
     return " ".join(said)
 
 
+def _clusters(best: xr.Dataset, figure: str) -> bool:
+    """On a large table, a trace of a pattern is significant too."""
+    return bool(best[f"{figure}_z"] > SIGNIFICANT_Z and best[f"{figure}_i"] > SLIGHT_MORAN)
+
+
 def _pattern(best: xr.Dataset) -> str:
     if np.isnan(best["moran_i"]):
         return ""
@@ -144,11 +149,11 @@ def _pattern(best: xr.Dataset) -> str:
     name = best["model"].item()
     said = (
         f"The errors of '{name}' cluster in space ({figures}), so it is less reliable in some regions than in others."
-        if best["moran_z"] > SIGNIFICANT_Z
+        if _clusters(best, "moran")
         else f"The errors of '{name}' show no clear clustering in space ({figures})."
     )
     return said + (
-        " In some regions it is consistently too high or too low." if best["residual_moran_z"] > SIGNIFICANT_Z else ""
+        " In some regions it is consistently too high or too low." if _clusters(best, "residual_moran") else ""
     )
 
 

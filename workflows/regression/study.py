@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from deadzone.errors import InputError
 from deadzone.storage.exports import write_zarr
@@ -33,16 +32,16 @@ from deadzone.workflows.regression.distances import by_dead_zone, by_gap
 from deadzone.workflows.regression.findings import assess
 from deadzone.workflows.regression.ground import Ground
 from deadzone.workflows.regression.held_out import HeldOut, hold_out
-from deadzone.workflows.regression.holdouts import FINAL, SMALL_TABLE, USUAL_FOLDS, Design, team_count
+from deadzone.workflows.regression.holdouts import FINAL, USUAL_FOLDS, Design, team_count
 from deadzone.workflows.regression.maps import add_applicability, add_responses, write_maps
 from deadzone.workflows.regression.models import ModelRecipe, pinned_params
 from deadzone.workflows.regression.observations import Observations, read_observations
 from deadzone.workflows.regression.prediction import FittedRegressors
-from deadzone.workflows.regression.scores import score_models, tuning_history
+from deadzone.workflows.regression.scores import score_models
 from deadzone.workflows.regression.settings import USUAL_MODELS, RegressionStudy
 from deadzone.workflows.regression.splits import PARTS
 from deadzone.workflows.regression.tables import TRUTH, csv_tables, result_notes
-from deadzone.workflows.regression.tuning import after, trial_count, tuning_of, usual_trials
+from deadzone.workflows.regression.tuning import trial_count, tune_models, usual_trials
 from deadzone.workflows.study.reading import WrittenStudy
 from deadzone.workflows.study.sections import Model
 from deadzone.workflows.summary import Summary
@@ -164,7 +163,7 @@ class RegressionPlan:
         found = rasters.with_layers(self.found, stack, self.layers) if stack else self.found
         ground = self.ground or (Ground.of_stack(stack, found) if stack else Ground.spanned(found))
         design = self._design(found, ground)
-        recipes, history = self._tune(found, design, executor)
+        recipes, history = tune_models(found, design, self.recipes, self.trials, executor)
         held_out = hold_out(found, design, recipes, executor)
         finished = {name: each.finished(found, design) for name, each in held_out.items()}
         dataset = score_models(found, finished, study.diagnostics.n_neighbors, study.seed).merge(history)
@@ -189,30 +188,6 @@ class RegressionPlan:
             return Design.of_split(found, self.study.seed, with_map=self.stack is not None)
         tuned = any(trial_count(recipe, 1) for recipe in self.recipes.values())
         return Design.of_folds(found, found.ruler.points(ground.coords), self.folds, self.study.seed, tuned)
-
-    def _tune(
-        self, found: Observations, design: Design, executor: Executor
-    ) -> tuple[dict[str, dict[int, ModelRecipe]], xr.Dataset]:
-        """Each model as each search left it, and the trials of the final searches."""
-        searches, small = {}, design.fold is not None and len(design.fold) <= SMALL_TABLE
-        for search, holdouts in design.searches.items():
-            folds = [(found.rows[each.train], found.rows[each.test]) for each in holdouts]
-            for name, recipe in self.recipes.items():
-                if trial_count(recipe, self.trials):
-                    title = name if search == FINAL else f"{name}, search {search + 1}"
-                    searches[name, search] = tuning_of(title, recipe, folds, self.trials, small)
-        executor.run(list(searches.values()), "Tuning")
-        recipes = {
-            name: dict.fromkeys([FINAL, *design.search_of_row.tolist()], recipe)
-            for name, recipe in self.recipes.items()
-        }
-        trials, best = {}, {}
-        for (name, search), tuning in searches.items():
-            own, chosen = tuning.trials(executor.journal), tuning.best(executor.journal)
-            recipes[name][search] = after(own[chosen], self.recipes[name])
-            if search == FINAL:
-                trials[name], best[name] = own, chosen
-        return recipes, tuning_history(list(recipes), trials, best)
 
     def _stored(
         self,

@@ -1,4 +1,4 @@
-"""What the tuner needs of a regression: the folds, the attempt on one, and the error."""
+"""The searches of a regression study: their budget, their folds, the attempt on one, and the error."""
 
 from __future__ import annotations
 
@@ -8,11 +8,15 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import xarray as xr
 
 from deadzone.storage.keys import content_key
 from deadzone.tasks.models.family import Range
+from deadzone.workflows.engine.executor import Executor
+from deadzone.workflows.regression.holdouts import FINAL, SMALL_TABLE, Design
 from deadzone.workflows.regression.models import ModelRecipe
-from deadzone.workflows.regression.observations import Rows
+from deadzone.workflows.regression.observations import Observations, Rows
+from deadzone.workflows.regression.scores import tuning_history
 from deadzone.workflows.validation.tuning import Trial, Trials, Tuning, grid_of
 
 PAPERS_TRIALS = 40
@@ -30,6 +34,28 @@ def trial_count(recipe: ModelRecipe, budget: int) -> int:
 def usual_trials(rows: int, is_fixed: bool) -> int:
     """With folds there are several searches, and each trial is several fits."""
     return PAPERS_TRIALS if is_fixed else next(trials for most, trials in TRIALS_BY_ROWS if rows <= most)
+
+
+def tune_models(
+    found: Observations, design: Design, untuned: dict[str, ModelRecipe], budget: int, executor: Executor
+) -> tuple[dict[str, dict[int, ModelRecipe]], xr.Dataset]:
+    """Each model as each search left it, and the trials of the final searches."""
+    searches, small = {}, design.fold is not None and len(design.fold) <= SMALL_TABLE
+    for search, holdouts in design.searches.items():
+        folds = [(found.rows[each.train], found.rows[each.test]) for each in holdouts]
+        for name, recipe in untuned.items():
+            if trial_count(recipe, budget):
+                title = name if search == FINAL else f"{name}, search {search + 1}"
+                searches[name, search] = tuning_of(title, recipe, folds, budget, small)
+    executor.run(list(searches.values()), "Tuning")
+    recipes = {name: dict.fromkeys([FINAL, *design.search_of_row.tolist()], each) for name, each in untuned.items()}
+    trials, best = {}, {}
+    for (name, search), tuning in searches.items():
+        own, chosen = tuning.trials(executor.journal), tuning.best(executor.journal)
+        recipes[name][search] = after(own[chosen], untuned[name])
+        if search == FINAL:
+            trials[name], best[name] = own, chosen
+    return recipes, tuning_history(list(recipes), trials, best)
 
 
 def tuning_of(
