@@ -10,6 +10,7 @@ import geopandas
 import numpy as np
 import pandas as pd
 import pytest
+from gis import CRS, small_study
 from plain_loop import belt
 from sklearn.linear_model import RidgeClassifier
 from studies import TABLE_STUDY, belt_table, write_study
@@ -19,6 +20,7 @@ from deadzone import InputError
 from deadzone.workflows.regression.demo import write_demo
 
 CACHE_HITS = """
+import geopandas
 import numpy as np
 from deadzone.tasks.validation.bitsets import scramble
 print(scramble(np.uint64(1)), len(scramble.stats.cache_hits), scramble.py_func.__code__.co_filename)
@@ -140,3 +142,24 @@ def test_init_drafts_a_regression_map_of_samples_beside_grids(tmp_path):
     write_demo(tmp_path).unlink()
     deadzone.draft_study(tmp_path, tmp_path / "study.toml")
     assert deadzone.check(tmp_path / "study.toml").tables["Target 'copper_ppm'"]["rows"].tolist() == [900]
+
+
+def test_records_in_degrees_are_drafted_so_and_sites_are_scored_by_the_same_columns(tmp_path, client):
+    study = small_study(tmp_path / "in")
+    places = pd.read_csv(tmp_path / "in/deposits.csv")
+    degrees = geopandas.GeoSeries.from_xy(places["x"], places["y"], crs=CRS).to_crs(4326).get_coordinates()
+    degrees.to_csv(tmp_path / "deposits.csv", index=False)
+    degrees.assign(rain=np.arange(len(degrees)) ** 1.5).to_csv(tmp_path / "climate.csv", index=False)
+    assert '"local"' not in deadzone.draft_study([tmp_path / "deposits.csv", tmp_path / "climate.csv"])
+
+    records = degrees.set_axis(["lon", "lat"], axis=1)
+    keys = {
+        "evidence": {"layers": str(study.parent / "*.tif")},
+        "occurrences": {"path": records, "x": "lon", "y": "lat", "crs": 4326, "background": 200},
+        "validation": {"radii": [0], "pairs": 100},
+        "models": [{"type": "ridge"}],
+    }
+    results = deadzone.run(keys, tmp_path / "run", client=client, progress=False)
+    scores = (deadzone.predict(results, each, client=client, progress=False)["ridge"] for each in (records, places))
+    np.testing.assert_array_equal(*scores)
+    assert 'alt="The map"' in results._repr_html_()

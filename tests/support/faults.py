@@ -19,7 +19,8 @@ from studies import TABLE_STUDY, belt_table, finish, start, write_study
 TUNING = """
 kind = "regression"
 samples = { table = "belt.csv", x = "x", y = "y", crs = "EPSG:3067", target = "a", features = ["b", "c"] }
-tuning.trials = 8
+tuning.trials = 5
+split.folds = 3
 models = [{ type = "mi-lightgbm" }]
 """
 RASTERS = """

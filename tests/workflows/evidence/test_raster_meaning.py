@@ -58,7 +58,8 @@ def netcdf(path, values=VALUES, x=None, y=None, names=("lon", "lat"), extra=None
     ],
 )
 def test_each_gdal_format_has_gdals_valid_cells_and_values(tmp_path, driver, suffix):
-    plain = write_raster(tmp_path / "plain.tif", VALUES.astype(np.float32), nodata=7)
+    values = np.resize(VALUES, (14, 14)) if driver == "GS7BG" else VALUES  # the newest GDAL fails to write an oblong
+    plain = write_raster(tmp_path / "plain.tif", values.astype(np.float32), nodata=7)
     rasterio.shutil.copy(plain, path := tmp_path / f"v.{suffix}", driver=driver)
     assert np.isnan(gdals(path)).sum() == 2
     np.testing.assert_array_equal(ours(path), gdals(path))

@@ -119,7 +119,7 @@ def test_predict_gives_the_studys_own_predictions_and_names_what_is_new(finished
 
 def test_failed_trials_are_recorded_and_all_failing_says_why(tmp_path, write_study, client):
     # LightGBM's random forest refuses to run with every column and every row, as the first trial asks.
-    rest = 'tuning = { trials = 6 }\nmodels = [{ type = "lightgbm", params = { n_estimators = 5, PARAMS } }]'
+    rest = SHARES + 'tuning = { trials = 6 }\nmodels = [{ type = "lightgbm", params = { n_estimators = 5, PARAMS } }]'
     folder = run(write_study(tmp_path / "some", rest.replace("PARAMS", 'boosting = "rf", subsample = 1')), client)
     trials = pd.read_csv(folder / "trials.csv")
     assert trials["state"][0] == "failed" and "bagging" in trials["error"][0]
@@ -216,7 +216,7 @@ def test_maps_hold_the_predictions_of_the_points_in_their_cells(demo, client, tm
 
 
 def test_a_study_of_a_plain_table_maps_from_rasters_named_like_its_columns(tmp_path, write_study, soil, client):
-    rest = 'tuning = { trials = 1 }\nmodels = [{ type = "lightgbm", features = ["north", "depth", "unit"] }]'
+    rest = SHARES + 'tuning = { trials = 1 }\nmodels = [{ type = "lightgbm", features = ["north", "depth", "unit"] }]'
     folder = run(write_study(tmp_path, rest, CODED), client)
     cells = soil.head(12).assign(east=500_250 + 500 * np.arange(12), north=8_602_750)
     grid = {

@@ -9,6 +9,7 @@ from studies import TABLE_STUDY, write_study
 import deadzone
 from deadzone import Search, evaluate
 from deadzone.tasks.geodesy import Ruler
+from deadzone.tasks.learners.refit import Refit
 from deadzone.tasks.validation import search, uncertainty
 from deadzone.tasks.validation.bitsets import unpack
 from deadzone.tasks.validation.folds import Batches, Pairs
@@ -93,7 +94,7 @@ def test_the_control_loses_rows_but_keeps_neighbours():
     assert result["control_auc"][1] > 0.9 and result["auc"][1] < 0.6
 
 
-@pytest.mark.parametrize("scheme", ["lpo", "loo", "kfold-pooled"])
+@pytest.mark.parametrize("scheme", ["lpo", "loo", "kfold-pooled", "regression"])
 def test_no_search_sees_a_row_that_its_fold_may_not(scheme, monkeypatch):
     X, y, coords = belt(rows=120, positives=20)
     case, barred = Case(X, y == 1, coords, np.arange(120) // 2, 3000), []
@@ -101,10 +102,12 @@ def test_no_search_sees_a_row_that_its_fold_may_not(scheme, monkeypatch):
         "lpo": Pairs.of(case.y, 200, 0),
         "loo": Batches.single(np.arange(120)),
         "kfold-pooled": Batches.stratified(case.y, case.groups, 10, 0),
+        "regression": Batches.single(np.arange(0, 120, 3)),
     }[scheme]
-    sites = Sites.of(coords, Ruler(), case.groups)
-    chooser = search.Chooser.of([], folds, sites, case.radius)
-    monkeypatch.setattr(search, "inner_wins", lambda routes, sites, radius: barred.append(sites.barred) or np.zeros(1))
+    sites, target = Sites.of(coords, Ruler(), case.groups), X[:, 0] if scheme == "regression" else case.y
+    chooser = search.Chooser.of([Refit(None, X, target, 0)], folds, sites, case.radius)
+    inner = "inner_errors" if scheme == "regression" else "inner_wins"
+    monkeypatch.setattr(search, inner, lambda routes, sites, radius: barred.append(sites.barred) or np.zeros(1))
     chooser(0, len(chooser.searches))
     for fold in range(folds.size):
         for number in chooser.searches_of(folds.block(fold, fold + 1, sites, case.radius)):
