@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from io import BytesIO
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -53,7 +54,9 @@ def figure(folder: RunFolder, name: str, inches: tuple[float, float], *, pdf: bo
     with matplotlib.rc_context(STYLE):
         drawn = Figure(figsize=inches, layout="constrained")
         yield drawn
-        folder.write(f"figures/{name}.png", drawn.savefig)
+        # This lays it out, which the PDF needs even where an interrupted run has written the PNG already.
+        drawn.savefig(png := BytesIO(), format="png")
+        folder.write(f"figures/{name}.png", lambda draft: draft.write_bytes(png.getvalue()))
         if pdf:
             drawn.set_layout_engine("none")
             folder.write(f"figures/{name}.pdf", partial(drawn.savefig, metadata={"CreationDate": None}))
