@@ -62,6 +62,21 @@ def stacked(frames: list[pd.DataFrame]) -> pd.DataFrame:
     return pd.concat(frames, ignore_index=True).astype(dict.fromkeys(frames[0].select_dtypes("category"), "category"))
 
 
+def without_shapes(X: Any) -> Any:
+    """A GeoDataFrame's other columns; anything else as it is."""
+    name = getattr(X, "active_geometry_name", None)
+    return X if name is None else pd.DataFrame(X.drop(columns=name))
+
+
+def categories_of(frame: pd.DataFrame) -> dict[int, pd.Index]:
+    """By position, the values of each column that holds text or has dtype `category`."""
+    return {
+        at: pd.Index(sorted(set(category_names(column.dropna().unique()))))
+        for at, (_, column) in enumerate(frame.items())
+        if pd.api.types.infer_dtype(column) in ("string", "categorical")
+    }
+
+
 def category_names(values: Any) -> list[str]:
     """Categories as text, with one spelling for 7 and 7.0."""
     return [re.sub(r"^(-?\d+)\.0$", r"\1", str(value)) for value in values]

@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
 from deadzone.errors import InputError, suggestion
-from deadzone.tasks.encoding import category_names
+from deadzone.tasks.encoding import categories_of, category_names, without_shapes
 from deadzone.tasks.geodesy import Ruler, check_coordinates, look_like_degrees, places
 from deadzone.tasks.validation.arguments import as_weights
 
@@ -107,7 +107,7 @@ class SpatialRegressor(RegressorMixin, BaseEstimator):
         if self._has_points(X):
             self._points_crs, coords = self.crs or X.crs, POINT_COLUMNS
             X = _with_point_columns(X, self._points_crs)
-        X = _without_shapes(X)
+        X = without_shapes(X)
         validate_data(self, X, y, skip_check_array=True)
         self._labels = list(X.columns) if isinstance(X, pd.DataFrame) else None
         self._categories = _categories(X)
@@ -134,7 +134,7 @@ class SpatialRegressor(RegressorMixin, BaseEstimator):
         if self._has_points(X):
             names = [self._labels[column] for column in self._xy] if self._labels else POINT_COLUMNS
             X = _with_point_columns(X, self.ruler_.crs, names)
-        X = _without_shapes(X)
+        X = without_shapes(X)
         if self._labels is not None and isinstance(X, pd.DataFrame) and list(X.columns) != self._labels:
             for label in self._labels:
                 if label not in X.columns:
@@ -216,14 +216,9 @@ class SpatialRegressor(RegressorMixin, BaseEstimator):
 
 def _with_point_columns(X: Any, crs: Any, names: Sequence[Any] = POINT_COLUMNS) -> pd.DataFrame:
     xy = places(X.to_crs(crs) if crs and X.crs else X, None)[0]
-    others = _without_shapes(X) if hasattr(X, "columns") else pd.DataFrame(index=X.index)
+    others = without_shapes(X) if hasattr(X, "columns") else pd.DataFrame(index=X.index)
     others[names[0]], others[names[1]] = xy.T
     return others
-
-
-def _without_shapes(X: Any) -> Any:
-    name = getattr(X, "active_geometry_name", None)
-    return X if name is None else pd.DataFrame(X.drop(columns=name))
 
 
 def _as_frame(X: Any) -> pd.DataFrame:
@@ -231,14 +226,9 @@ def _as_frame(X: Any) -> pd.DataFrame:
 
 
 def _categories(X: Any) -> dict[int, pd.Index]:
-    """By position, the values of each column that holds text or has dtype `category`."""
     if not isinstance(X, pd.DataFrame) and not (isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype == object):
         return {}
-    found = {}
-    for position, (_, column) in enumerate(_as_frame(X).items()):
-        if pd.api.types.infer_dtype(column) in ("string", "categorical"):
-            found[position] = pd.Index(sorted(set(category_names(column.dropna().unique()))))
-    return found
+    return categories_of(_as_frame(X))
 
 
 def _as_numbers(name: Any, column: pd.Series, categories: pd.Index | None) -> np.ndarray:

@@ -7,7 +7,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from deadzone.tasks.learners.simd import fold_lanes
+from deadzone.tasks.learners.simd import fold_lanes, in_every_lane
 
 CANDIDATES = 16
 FLOAT, INTEGER = ir.FloatType(), ir.IntType(32)
@@ -31,8 +31,7 @@ def _best_cut(typing: Any, column: Any, rows: Any, positives: Any, negatives: An
             return builder.load(builder.gep(values, [row]))
 
         def spread(number: Any) -> Any:
-            first = builder.insert_element(ir.VectorType(number.type, CANDIDATES)(None), number, INTEGER(0))
-            return builder.shuffle_vector(first, first, INTEGERS([0] * CANDIDATES))
+            return in_every_lane(builder, number, CANDIDATES)
 
         candidates = FLOATS(None)
         for lane in range(CANDIDATES):

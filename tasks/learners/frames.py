@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d,
 
 from deadzone.errors import InputError, suggestion
 from deadzone.labels import class_name
-from deadzone.tasks.encoding import category_names
+from deadzone.tasks.encoding import categories_of, category_names, without_shapes
 from deadzone.tasks.gaps import Gaps
 from deadzone.tasks.validation.arguments import as_weights
 
@@ -31,11 +31,7 @@ class Coding:
     @classmethod
     def of(cls, X: Any, standardize: bool) -> Coding:
         frame = as_frame(X)
-        categories = {
-            at: pd.Index(sorted(set(category_names(column.dropna().unique()))))
-            for at, (_, column) in enumerate(frame.items())
-            if pd.api.types.infer_dtype(column) in ("string", "categorical")
-        }
+        categories = categories_of(frame)
         plain = cls(categories, np.zeros(frame.shape[1]), np.ones(frame.shape[1]), Gaps())
         values = pd.DataFrame(plain.codes(frame))
         scaled = ~plain.is_category & standardize
@@ -120,8 +116,7 @@ class FrameClassifier(ClassifierMixin, BaseEstimator):
 
 def as_frame(X: Any) -> pd.DataFrame:
     if isinstance(X, pd.DataFrame):
-        shapes = getattr(X, "active_geometry_name", None)
-        return X if shapes is None else pd.DataFrame(X.drop(columns=shapes))
+        return without_shapes(X)
     return pd.DataFrame(check_array(X, dtype=None, ensure_all_finite=False)).infer_objects()
 
 

@@ -7,7 +7,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from deadzone.tasks.learners.simd import fold_lanes
+from deadzone.tasks.learners.simd import fold_lanes, in_every_lane
 
 WORD = 64
 HIGHEST = 2**31 - 1
@@ -40,8 +40,7 @@ def _at_most(typing: Any, values: Any, word: Any, limit: Any) -> Any:
     """One word of the set of the values that do not pass `limit`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first = builder.insert_element(ir.VectorType(arguments[2].type, WORD)(None), arguments[2], ir.IntType(32)(0))
-        limits = builder.shuffle_vector(first, first, VALUES([0] * WORD))
+        limits = in_every_lane(builder, arguments[2], WORD)
         found = _load(builder, context.make_array(values)(context, builder, arguments[0]), arguments[1])
         compare = builder.fcmp_ordered if values.dtype in types.real_domain else builder.icmp_signed
         return builder.bitcast(compare("<=", found, limits), ir.IntType(WORD))

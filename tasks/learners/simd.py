@@ -65,16 +65,12 @@ def _subtract_four(typing: Any, vector: Any, others: Any, factors: Any) -> Any:
     """From a padded vector, in place, take a tuple of four others times a tuple of four numbers."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        lanes, first = ir.VectorType(ir.DoubleType(), LANES), ir.VectorType(ir.IntType(32), LANES)([0] * LANES)
+        lanes = ir.VectorType(ir.DoubleType(), LANES)
         arrays = [
             context.make_array(vector)(context, builder, array)
             for array in (arguments[0], *cgutils.unpack_tuple(builder, arguments[1]))
         ]
-        alone = [
-            builder.insert_element(lanes(None), each, ir.IntType(32)(0))
-            for each in cgutils.unpack_tuple(builder, arguments[2])
-        ]
-        spread = [builder.shuffle_vector(each, each, first) for each in alone]
+        spread = [in_every_lane(builder, each, LANES) for each in cgutils.unpack_tuple(builder, arguments[2])]
         with cgutils.for_range(builder, builder.udiv(arrays[0].nitems, cgutils.intp_t(LANES))) as loop:
             target, *sources = [
                 builder.gep(builder.bitcast(each.data, lanes.as_pointer()), [loop.index]) for each in arrays
@@ -86,6 +82,11 @@ def _subtract_four(typing: Any, vector: Any, others: Any, factors: Any) -> Any:
             builder.store(rest, target, align=8)
 
     return types.void(vector, others, factors), generate
+
+
+def in_every_lane(builder: Any, number: Any, count: int) -> Any:
+    first = builder.insert_element(ir.VectorType(number.type, count)(None), number, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), count)([0] * count))
 
 
 def fold_lanes(builder: Any, lanes: Any, join: Any) -> Any:

@@ -20,15 +20,15 @@ class Encoded(RegressorMixin, BaseEstimator):
 
     def fit(self, X: pd.DataFrame, y: np.ndarray) -> Self:
         self.encoding_ = Encoding.of(X[self.features], self.standardize)
-        self.means_ = pd.DataFrame(self.encoding_.matrix(X)).mean().fillna(0).to_numpy()
-        self.estimator_ = clone(self.estimator).fit(self._matrix(X), y)
+        matrix = self.encoding_.matrix(X)
+        self.means_ = pd.DataFrame(matrix).mean().fillna(0).to_numpy()
+        self.estimator_ = clone(self.estimator).fit(self._filled(matrix), y)
         return self
 
     def predict(self, X: pd.DataFrame) -> np.ndarray:
-        return np.ravel(self.estimator_.predict(self._matrix(X))).astype(float)
+        return np.ravel(self.estimator_.predict(self._filled(self.encoding_.matrix(X)))).astype(float)
 
-    def _matrix(self, X: pd.DataFrame) -> np.ndarray:
-        matrix = self.encoding_.matrix(X)
+    def _filled(self, matrix: np.ndarray) -> np.ndarray:
         return matrix if _takes_gaps(self.estimator) else np.where(np.isnan(matrix), self.means_, matrix)
 
 

@@ -246,7 +246,7 @@ def _derived_lines(evidence: list[Dataset], taken: set[str], usual: str) -> Iter
         if found.dimension == 2 and (column := found.unit_column()):
             layers = {"units": {"op": "categories", "column": column}}
             layers["contact_distance"] = {"op": "contact-distance", "column": column}
-        elif found.dimension == 0 and (assays := found.assays()).columns:
+        elif found.dimension == 0 and (assays := found.assays).columns:
             layers = {"": {"op": "idw", "columns": assays.columns, "log": assays.skewed}}
         for suffix, settings in layers.items():
             name = re.sub(r"\W+", "_", f"{found.title}_{suffix}".rstrip("_"))[-60:]
@@ -256,7 +256,7 @@ def _derived_lines(evidence: list[Dataset], taken: set[str], usual: str) -> Iter
             yield from ("", "[[evidence.derived]]", f"name = {as_toml(name)}")
             yield from (f"{key} = {as_toml(value)}{LAYER_DOUBTS.get(key, '')}" for key, value in settings.items())
             yield from _source_lines(found, usual)
-        for reason, columns in found.assays().left_out.items() if found.dimension == 0 else ():
+        for reason, columns in found.assays.left_out.items() if found.dimension == 0 else ():
             yield f"# Columns left out, as {reason}: {', '.join(columns)}"
 
 

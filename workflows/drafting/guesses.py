@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -96,7 +97,7 @@ class Dataset:
 
     @property
     def _has_assays(self) -> bool:
-        return any(ASSAY.search(name) for name in self.assays().columns)
+        return any(ASSAY.search(name) for name in self.assays.columns)
 
     @property
     def is_measured(self) -> bool:
@@ -104,7 +105,7 @@ class Dataset:
         if self.dimension or self.named_as_deposits or self.label() or self.commodities():
             return False
         is_assayed = self._has_assays and not any(map(OF_DEPOSITS.search, self.table.names))
-        return bool(self.assays().columns) and bool(SAMPLES.search(self.title) or is_assayed)
+        return bool(self.assays.columns) and bool(SAMPLES.search(self.title) or is_assayed)
 
     def unit_column(self) -> str | None:
         """For polygons that cover their area, as a geology map does, the column that names their units."""
@@ -134,6 +135,7 @@ class Dataset:
                     limits[name] = "limits"
         return ({"encoding": self.encoding} if self.encoding else {}) | ({"negatives": limits} if limits else {})
 
+    @cached_property
     def assays(self) -> Assays:
         found = Assays([], [], {})
         for name in (name for name in self.table.names if name not in (self.keys.get("x"), self.keys.get("y"))):

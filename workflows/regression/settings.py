@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import math
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from deadzone.storage.dates import DateOrder
-from deadzone.workflows.evidence.settings import Evidence
+from deadzone.workflows.evidence.settings import Evidence, SourceOrPath
 from deadzone.workflows.study.sections import Model, Samples, Section, Study, Validation
-from deadzone.workflows.study.vectors import Source
 
 USUAL_MODELS = [Model(name=kind, type=kind) for kind in ("lightgbm", "mi-lightgbm", "kriging-boost")]
 
@@ -19,13 +18,9 @@ class MeasuredSamples(Samples):
     transform: Literal["log", "none"] | None = None
 
 
-def _as_source(given: Any) -> Any:
-    return given if isinstance(given, dict) else {"path": given}
-
-
 class Split(Section):
     folds: Annotated[int, Field(ge=2, le=100)] | None = None
-    ground: Annotated[Source, BeforeValidator(_as_source)] | None = None
+    ground: SourceOrPath | None = None
     shares: Annotated[list[Annotated[float, Field(ge=0)]], Field(min_length=3, max_length=3)] | None = None
     time: str | None = None
     date_order: DateOrder | None = None

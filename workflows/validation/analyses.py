@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
@@ -153,10 +152,8 @@ class Analyses:
         if all(len(model.candidates) == 1 for model in plan.models.values()):
             return []
         for name, model in plan.models.items():
-            rows.append([""] * len(plan.radii))
-            for at, job in enumerate(plan.jobs[name, next(iter(plan.folds))]):
-                for choice, count in Counter(choices := job.choices(journal)).most_common(1):
-                    rows[-1][at] = f"{list(model.candidates)[choice]} ({count / len(choices):.0%})"
+            jobs = plan.jobs[name, next(iter(plan.folds))]
+            rows.append([job.commonest_choice(journal, list(model.candidates)) for job in jobs])
         return rows
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import product
@@ -16,7 +15,6 @@ from deadzone.tasks.decisions.blocks import rmse_difference, rmse_interval, spat
 from deadzone.tasks.learners.refit import Refit
 from deadzone.workflows.engine.executor import Executor
 from deadzone.workflows.validation.errors import ErrorPlan, error_dataset
-from deadzone.workflows.validation.fold_jobs import FoldJob
 
 DIFFERENCES = ("difference", "difference_low", "difference_high", "p_value")
 LOSSES = ("layer_loss", "layer_loss_low", "layer_loss_high")
@@ -61,7 +59,10 @@ class ErrorAnalyses:
                 layer=layers
             )
         if any(len(each) > 1 for each in self.models.values()):
-            chosen = [[self._chosen(name, job, executor) for job in jobs[name, None]] for name in names]
+            chosen = [
+                [job.commonest_choice(executor.journal, list(self.models[name])) for job in jobs[name, None]]
+                for name in names
+            ]
             dataset["chosen"] = ("model", "radius"), chosen
         return dataset
 
@@ -81,12 +82,6 @@ class ErrorAnalyses:
             else [np.nan] * len(DIFFERENCES)
             for own, rival in zip(errors, others, strict=True)
         ]
-
-    def _chosen(self, name: str, job: FoldJob, executor: Executor) -> str:
-        if not (choices := job.choices(executor.journal)):
-            return ""
-        choice, count = Counter(choices).most_common(1)[0]
-        return f"{list(self.models[name])[choice]} ({count / len(choices):.0%})"
 
 
 def _without(X: Any, column: int | None) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -38,6 +39,13 @@ class FoldJob(Job):
 
     def choices(self, journal: Journal) -> bytes:
         return b"".join(payload for _, _, payload in journal.blocks(self.search.key)) if self.search else b""
+
+    def commonest_choice(self, journal: Journal, candidates: Sequence[str]) -> str:
+        """With the share of the searches that made it; nothing without a search."""
+        if not (choices := self.choices(journal)):
+            return ""
+        choice, count = Counter(choices).most_common(1)[0]
+        return f"{candidates[choice]} ({count / len(choices):.0%})"
 
     def describe(self, unit: int) -> str:
         rows = self.work.folds.tests(unit).tolist()
